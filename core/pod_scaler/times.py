@@ -4,6 +4,9 @@ import re
 import time
 from datetime import UTC, datetime
 
+# Half-open, in Unix milliseconds.
+Span = tuple[int, int]
+
 SECOND_MS = 1000
 MINUTE_MS = 60 * SECOND_MS
 HOUR_MS = 60 * MINUTE_MS

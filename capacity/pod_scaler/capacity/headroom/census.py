@@ -3,10 +3,9 @@
 from collections import defaultdict
 
 from pod_scaler.capacity.headroom.causes import causes_of
-from pod_scaler.capacity.headroom.chunks import Span
 from pod_scaler.capacity.headroom.events import FAILED, SCHEDULED, Events
 from pod_scaler.capacity.headroom.record import Cause, Census, Kind, State
-from pod_scaler.times import SECOND_MS, format_time
+from pod_scaler.times import SECOND_MS, Span, format_time
 
 # So that "the last hour" is not a lower bound for the moment that it takes to list the events.
 _SLACK_MS = 10 * SECOND_MS

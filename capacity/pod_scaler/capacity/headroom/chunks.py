@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 from pod_scaler.clients.prometheus import Prometheus, PrometheusError, TooLargeError
-from pod_scaler.times import HOUR_MS, MINUTE_MS, format_time
+from pod_scaler.times import HOUR_MS, MINUTE_MS, Span, format_time
 
-Span = tuple[int, int]
 T = TypeVar("T")
 
 # Series times scrapes, over all metrics of a chunk. Each takes eight bytes, a few times over.

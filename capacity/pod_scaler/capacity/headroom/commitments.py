@@ -8,9 +8,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
-from pod_scaler.capacity.headroom.metrics import PodId, label, pod_of
+from pod_scaler.capacity.headroom.labels import PodId, label, node_of, pod_of
 from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Floats, Grid, Mask, Scrapes
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Labels
 from pod_scaler.sizing.demand import effective_request
 from pod_scaler.sizing.kube import Quantities
@@ -88,7 +88,7 @@ def read_commitments(scrapes: Scrapes, every_pod: bool = False) -> Commitments:
     bindings: dict[tuple[PodId, str], Mask] = {}
     if every_pod or not any(node for _, node in rows):
         for labels, values in scrapes.flags(metrics.POD_INFO, "pod", 'node!=""').rows():
-            key = pod_of(labels), label(labels, "node")
+            key = pod_of(labels), node_of(labels)
             bindings[key] = (values > 0) | bindings.get(key, False)
     stays = list(_stays(rows, bindings, finished, _read_overheads(scrapes)))
     degraded = None
@@ -154,7 +154,7 @@ def _read_requests(scrapes: Scrapes) -> dict[tuple[PodId, str], list[_Row]]:
                 pod, container = pod_of(labels), label(labels, "container")
                 own = SIDECAR if part == INIT and container in sidecars.of(pod) else part
                 request = Request(own, container, labels["resource"], high)
-                rows[pod, label(labels, "node")].append(_Row(request, low != high, samples, values))
+                rows[pod, node_of(labels)].append(_Row(request, low != high, samples, values))
     return rows
 
 
@@ -184,7 +184,7 @@ def _read_exact(
         amounts = np.rint(values * resource.scale)
         for ended in finished.of(pod):
             amounts[ended] = np.nan
-        own = exact.setdefault((pod.namespace, pod.name, label(labels, "node")), {})
+        own = exact.setdefault((pod.namespace, pod.name, node_of(labels)), {})
         own[resource] = np.fmax(own.get(resource, np.nan), amounts)
     return exact
 

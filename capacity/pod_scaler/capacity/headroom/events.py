@@ -14,7 +14,7 @@ from pod_scaler.clients.kubernetes import Kubernetes
 from pod_scaler.config.documents import parse_documents, read_bytes
 from pod_scaler.errors import InputError, PodScalerError
 from pod_scaler.sizing.kube import Identity, KubeStruct
-from pod_scaler.times import HOUR_MS, now_ms
+from pod_scaler.times import HOUR_MS, Span, now_ms
 
 FAILED = "FailedScheduling"
 # These show that the scheduler was heard from, without which no refusal proves nothing.
@@ -68,7 +68,7 @@ class Events(NamedTuple):
     reason: str | None = None
     events: tuple[Event, ...] = ()
     # The time for which no event can be missing.
-    complete: tuple[int, int] = (0, 0)
+    complete: Span = (0, 0)
     # What else may have hidden some.
     damage: tuple[str, ...] = ()
 

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from pod_scaler.capacity.headroom.chunks import Span
 from pod_scaler.capacity.headroom.documents import json_values
 from pod_scaler.capacity.headroom.record import VERSION, Record
 from pod_scaler.config.documents import read_bytes
 from pod_scaler.errors import InputError, PodScalerError
-from pod_scaler.times import SECOND_MS
+from pod_scaler.times import SECOND_MS, Span
 
 MAX_SLICES = 10_000
 # A harvest that has found nothing yet gives up after this many unreadable slices in a row.

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pod_scaler.capacity.headroom.chunks import Span
 from pod_scaler.capacity.headroom.events import Events, read_file, read_live
 from pod_scaler.capacity.headroom.record import Bounds
 from pod_scaler.config.load import load_config
@@ -11,7 +10,7 @@ from pod_scaler.config.settings import Config
 from pod_scaler.config.source import Source, source_from_url
 from pod_scaler.errors import InputError
 from pod_scaler.sizing.quantity import Resource
-from pod_scaler.times import DAY_MS, HOUR_MS, format_time, now_ms
+from pod_scaler.times import DAY_MS, HOUR_MS, Span, format_time, now_ms
 
 MAX_WINDOW_DAYS = 400
 

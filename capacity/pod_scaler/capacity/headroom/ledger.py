@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
 from pod_scaler.capacity.headroom.nodes import Ledger, read_ledger
 from pod_scaler.capacity.headroom.pool import Pool
 from pod_scaler.capacity.headroom.record import moment
 from pod_scaler.capacity.headroom.scrapes import Scrapes
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Prometheus, PrometheusError
 from pod_scaler.errors import PodScalerError
 from pod_scaler.sizing.quantity import RESOURCES, Resource

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from pod_scaler.capacity.headroom import metrics
 from pod_scaler.capacity.headroom.commitments import (
     INIT,
     MAIN,
@@ -12,8 +11,9 @@ from pod_scaler.capacity.headroom.commitments import (
     Stay,
     spec_of,
 )
-from pod_scaler.capacity.headroom.metrics import label, pod_of
+from pod_scaler.capacity.headroom.labels import label, pod_of
 from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Scrapes
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Instant, Labels
 from pod_scaler.sizing import annotations, original
 from pod_scaler.sizing.pod import Metadata, Owner, Pod
@@ -32,8 +32,8 @@ class Manifests:
         # Other annotations may hold secrets, so they are not even fetched.
         wanted = [*_SPELLINGS, *(name for name in tag_names if name.startswith("annotation_"))]
         self._tags = _by_pod(
-            scrapes.latest(metrics.POD_ANNOTATIONS, by=",".join([_POD, *wanted]))
-            + scrapes.latest(metrics.POD_LABELS)
+            scrapes.latest(metrics.ANNOTATIONS, by=",".join([_POD, *wanted]))
+            + scrapes.latest(metrics.LABELS)
         )
         self._owners = _by_pod(scrapes.latest(metrics.OWNER))
         self._containers = _by_pod(scrapes.latest(metrics.CONTAINER_INFO))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
+from pod_scaler.capacity.headroom.labels import node_of
 from pod_scaler.capacity.headroom.pool import Pool
 from pod_scaler.capacity.headroom.record import NOT_SELECTED
 from pod_scaler.capacity.headroom.scrapes import Floats, Grid, Mask, Scrapes
-from pod_scaler.clients.prometheus import Labels
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.sizing.node import Taint, untolerated
 from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.sizing.selectors import Requirement
@@ -51,7 +51,7 @@ class _Reader:
         self._scrapes, self._pool = scrapes, pool
         self._allocatable = scrapes.amounts(metrics.ALLOCATABLE, "node", metrics.SIZED)
         self._ready = scrapes.flags(metrics.CONDITION, "node", _READY, 'status="true"')
-        names = {_node(labels) for labels in (*self._allocatable.labels, *self._ready.labels)}
+        names = {node_of(labels) for labels in (*self._allocatable.labels, *self._ready.labels)}
         self._rows = {name: row for row, name in enumerate(sorted(names - {""}))}
         self._shape = len(self._rows), len(scrapes)
         self._notes: list[str] = []
@@ -86,7 +86,7 @@ class _Reader:
         """Of several series for one node, the largest."""
         merged = np.full(self._shape, np.nan)
         for labels, values in grid.rows():
-            row = self._rows.get(_node(labels))
+            row = self._rows.get(node_of(labels))
             if row is not None and resource in (None, labels.get("resource")):
                 np.fmax(merged[row], values, out=merged[row])
         return merged
@@ -107,7 +107,7 @@ class _Reader:
         tainted: dict[str, Mask] = defaultdict(lambda: np.zeros(self._shape, bool))
         for labels, values in self._scrapes.flags(metrics.TAINT, "node").rows():
             taint = Taint(labels.get("key", ""), labels.get("value", ""), labels.get("effect", ""))
-            row = self._rows.get(_node(labels))
+            row = self._rows.get(node_of(labels))
             if row is not None and untolerated([taint], self._pool.tolerations):
                 value = taint.value and f"={taint.value}"
                 tainted[f"untolerated taint {taint.key}{value}:{taint.effect}"][row] |= values > 0
@@ -135,15 +135,15 @@ class _Reader:
     def _label_values(self, key: str, exported: Grid, needed: bool) -> list[tuple[str, str, Mask]]:
         """Each node that has the label, its value, and in which scrapes."""
         tag = tag_name("label", key)
-        found = [(_node(ls), ls[tag], values > 0) for ls, values in exported.rows() if tag in ls]
+        found = [(node_of(ls), ls[tag], values > 0) for ls, values in exported.rows() if tag in ls]
         if key.startswith(_ROLE_PREFIX):
             # A role's value is mostly empty, and Prometheus drops a label with an empty value.
             roles, valued = self._scrapes.flags(metrics.ROLE, "node"), {node for node, *_ in found}
             return found + [
-                (_node(labels), "", values > 0)
+                (node_of(labels), "", values > 0)
                 for labels, values in roles.rows()
                 if labels.get("role") == key.removeprefix(_ROLE_PREFIX)
-                and _node(labels) not in valued
+                and node_of(labels) not in valued
             ]
         if not found and key == _HOSTNAME:
             return [(node, node, np.ones(self._shape[1], bool)) for node in self._rows]
@@ -157,7 +157,3 @@ class _Reader:
             else:
                 self._notes.append(problem)
         return found
-
-
-def _node(labels: Labels) -> str:
-    return metrics.label(labels, "node")

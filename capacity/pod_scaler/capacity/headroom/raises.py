@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
 from pod_scaler.capacity.headroom.commitments import Stay, demand_of
 from pod_scaler.capacity.headroom.manifests import Manifests
 from pod_scaler.capacity.headroom.nodes import Ledger
@@ -14,6 +13,7 @@ from pod_scaler.capacity.headroom.record import Addition, Bounds, Level, Outcome
 from pod_scaler.capacity.headroom.scrapes import Floats, Scrapes
 from pod_scaler.capacity.headroom.spread import Spread
 from pod_scaler.capacity.headroom.verdict import band_of
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import PrometheusError
 from pod_scaler.planner import Planner
 from pod_scaler.sizing.bounds import Cluster
@@ -62,7 +62,7 @@ class RaisesTally:
         if self._fault:
             return Raises(State.UNREADABLE, self._fault)
         if not self._matched:
-            reason = f"no pod in the pool matches a rule; does {metrics.POD_LABELS} have the keys?"
+            reason = f"no pod in the pool matches a rule; does {metrics.LABELS} have the keys?"
             return Raises(State.EMPTY, reason)
         before, after = (self._outcome(side, bounds) for side in _SIDES)
         return Raises(State.READ, None, before, after, self._additions(samples))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from pod_scaler.capacity.headroom.census import take_census
-from pod_scaler.capacity.headroom.chunks import Span
 from pod_scaler.capacity.headroom.events import Events
 from pod_scaler.capacity.headroom.pool import Pool
 from pod_scaler.capacity.headroom.raises import RaisesTally
@@ -29,6 +28,7 @@ from pod_scaler.errors import PodScalerError
 from pod_scaler.planner import Planner
 from pod_scaler.store.objects import open_store
 from pod_scaler.store.snapshot import read_snapshot
+from pod_scaler.times import Span
 
 GATE_EXIT_CODE = 3
 GATE_SWITCH = "POD_SCALER_HEADROOM_GATE"

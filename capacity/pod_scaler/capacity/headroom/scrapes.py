@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pod_scaler.capacity.headroom.chunks import TARGET_CELLS, Span
+from pod_scaler.capacity.headroom.chunks import TARGET_CELLS
 from pod_scaler.capacity.headroom.clock import GAP, read_clock, spacing_ms
 from pod_scaler.clients.prometheus import (
     Instant,
@@ -20,7 +20,7 @@ from pod_scaler.clients.prometheus import (
     TooLargeError,
     any_of,
 )
-from pod_scaler.times import MINUTE_MS
+from pod_scaler.times import MINUTE_MS, Span
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

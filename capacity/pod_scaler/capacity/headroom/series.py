@@ -7,8 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
-from pod_scaler.capacity.headroom.chunks import Failure, Span, in_chunks
+from pod_scaler.capacity.headroom.chunks import Failure, in_chunks
 from pod_scaler.capacity.headroom.clock import GAP, Times
 from pod_scaler.capacity.headroom.commitments import read_commitments
 from pod_scaler.capacity.headroom.nodes import Ledger, read_ledger
@@ -27,9 +26,10 @@ from pod_scaler.capacity.headroom.record import (
 from pod_scaler.capacity.headroom.scrapes import Floats, Mask, Scrapes
 from pod_scaler.capacity.headroom.spread import Spread
 from pod_scaler.capacity.headroom.usage import NODE_LABELS, read_usage
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Prometheus, PrometheusError
 from pod_scaler.sizing.quantity import RESOURCES, Resource
-from pod_scaler.times import now_ms
+from pod_scaler.times import Span, now_ms
 
 # No node can have these names.
 _CLUSTER = "<cluster>"

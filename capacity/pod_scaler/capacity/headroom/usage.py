@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
 from pod_scaler.capacity.headroom.clock import Times, nearest
 from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Floats, Scrapes
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.sizing.quantity import Resource
 from pod_scaler.times import MINUTE_MS, SECOND_MS
 
@@ -47,9 +47,7 @@ def read_usage(
 
 
 def _query(scrapes: Scrapes, resource: Resource, step_ms: int) -> str:
-    containers = scrapes.prometheus.select(
-        metrics.USAGE[resource], 'container!=""', 'container!="POD"', 'pod!=""'
-    )
+    containers = scrapes.prometheus.select(metrics.USAGE[resource], *metrics.REAL_CONTAINERS)
     # cAdvisor's series outlive their containers by five minutes unless the range is explicit.
     recent_ms = max(2 * scrapes.interval_ms, MINUTE_MS)
     if resource is Resource.CPU:

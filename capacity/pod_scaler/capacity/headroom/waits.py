@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from pod_scaler.capacity.headroom import metrics
-from pod_scaler.capacity.headroom.chunks import Failure, Span, in_chunks
-from pod_scaler.capacity.headroom.metrics import PodId, pod_of
+from pod_scaler.capacity.headroom.chunks import Failure, in_chunks
+from pod_scaler.capacity.headroom.labels import PodId, pod_of
 from pod_scaler.capacity.headroom.record import State, Wait, Waits
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Prometheus, range_of
-from pod_scaler.times import HOUR_MS
+from pod_scaler.times import HOUR_MS, Span
 
 # A wait can be over before a scrape sees the pod refused. The scheduler binds a pod that fits
 # within a second or two, so one that took this long is taken to have waited.

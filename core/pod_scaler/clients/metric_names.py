@@ -1,0 +1,43 @@
+"""The metrics that we read, and the matchers that go with them."""
+
+# cAdvisor
+CPU = "container_cpu_usage_seconds_total"
+MEMORY = "container_memory_working_set_bytes"
+USAGE = {"cpu": CPU, "memory": MEMORY}
+PERIODS = "container_cpu_cfs_periods_total"
+THROTTLED_PERIODS = "container_cpu_cfs_throttled_periods_total"
+# It also reports each pod as a whole, and its sandbox.
+REAL_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
+
+# kube-state-metrics, of nodes
+ALLOCATABLE = "kube_node_status_allocatable"
+CONDITION = "kube_node_status_condition"
+CORDONED = "kube_node_spec_unschedulable"
+TAINT = "kube_node_spec_taint"
+NODE_LABELS = "kube_node_labels"
+ROLE = "kube_node_role"
+
+# kube-state-metrics, of pods
+LABELS = "kube_pod_labels"
+ANNOTATIONS = "kube_pod_annotations"
+OWNER = "kube_pod_owner"
+POD_INFO = "kube_pod_info"
+PHASE = "kube_pod_status_phase"
+CREATED = "kube_pod_created"
+SCHEDULED_TIME = "kube_pod_status_scheduled_time"
+UNSCHEDULABLE = "kube_pod_status_unschedulable"
+OVERHEAD = {"cpu": "kube_pod_overhead_cpu_cores", "memory": "kube_pod_overhead_memory_bytes"}
+
+
+def per_container(suffix: str) -> tuple[str, str]:
+    """kube-state-metrics reports init containers under names of their own."""
+    return f"kube_pod_container_{suffix}", f"kube_pod_init_container_{suffix}"
+
+
+REQUESTS, INIT_REQUESTS = per_container("resource_requests")
+LIMITS, INIT_LIMITS = per_container("resource_limits")
+CONTAINER_INFO, INIT_INFO = per_container("info")
+SIZED = 'resource=~"cpu|memory"'
+
+# The scheduler's own figure, from its /metrics/resources.
+EXACT_REQUEST = "kube_pod_resource_request"
