@@ -1,30 +1,19 @@
 """Reads the YAML and JSON files that users hand us."""
 
+import json
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from pod_scaler.config.yaml_values import yaml_values
 from pod_scaler.errors import InputError
 
-
-class _Loader(yaml.CSafeLoader):
-    """Refuses a key given twice, of which YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key {key.value!r} is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-# Kubernetes has no date type: a label such as 2030-01-31 is text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -46,9 +35,34 @@ def read_documents(path: Path, max_bytes: int) -> list[Any]:
 def parse_documents(data: bytes, origin: str) -> list[Any]:
     """Each document that is not empty. Errors give a place but no text, which could be secret."""
     try:
-        return [document for document in yaml.load_all(data, _Loader) if document is not None]
+        return [document for document in yaml_values(data) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{origin}{line}: not valid YAML: {error.problem}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{origin}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{origin}: nested too deeply") from None
+
+
+def starts_as_json(data: bytes) -> bool:
+    return bool(_JSON_START.match(data))
+
+
+def json_values(data: bytes, origin: str) -> Iterator[tuple[int, Any]]:
+    """Each value, as in JSON Lines or from several kubectl commands, and its first line."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        raise InputError(f"{origin}: not UTF-8 text; save it as UTF-8") from None
+    # NaN is no JSON. As text it is refused wherever a number is due.
+    decoder = json.JSONDecoder(parse_constant=str)
+    line, counted, position = 1, 0, 0
+    while start := _NOT_BLANK.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            at, problem = getattr(error, "lineno", line), getattr(error, "msg", "too large a value")
+            raise InputError(f"{origin}, line {at}: not valid JSON: {problem}") from None
+        yield line, value

@@ -1,7 +1,6 @@
 """Reads Kubernetes objects from a file, as kubectl prints them or people write them."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,21 +8,18 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from pod_scaler.config.documents import parse_documents, read_bytes
+from pod_scaler.config.documents import json_values, parse_documents, read_bytes, starts_as_json
 from pod_scaler.errors import InputError
 from pod_scaler.sizing.kube import KubeStruct
 
 T = TypeVar("T")
 
 MAX_MANIFEST_BYTES = 64 * 2**20
-# YAML takes about a second a MiB to parse, and fifty times its size in memory.
-MAX_YAML_BYTES = 32 * 2**20
+# YAML is several times slower to read than JSON, and takes ten times its size in memory.
+MAX_YAML_BYTES = 256 * 2**20
 
-_MAX_ALIASED_VALUES = 10**6
 # YAML may start with a brace too, but a larger file that does is damaged JSON.
 _MAX_FLOW_YAML_BYTES = 2**20
-_JSON_START = re.compile(rb"\s*[{\[]")
-_NOT_BLANK = re.compile(r"\S")
 _SHOUTED = ("POD", "NODE", "JOB", "LIST")
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
@@ -79,7 +75,7 @@ def read_manifests(path: Path, max_bytes: int = MAX_MANIFEST_BYTES) -> list[Mani
     origin = "standard input" if str(path) == "-" else str(path)
     data = read_bytes(path, max_bytes).removeprefix(codecs.BOM_UTF8)
     try:
-        return _from_json(data, origin) if _JSON_START.match(data) else _from_yaml(data, origin)
+        return _from_json(data, origin) if starts_as_json(data) else _from_yaml(data, origin)
     except RecursionError:
         raise InputError(f"{origin}: nested too deeply") from None
 
@@ -90,39 +86,18 @@ def _from_json(data: bytes, origin: str) -> list[Manifest]:
     except (msgspec.DecodeError, UnicodeDecodeError):
         pass
     try:
-        documents = [*_json_stream(data.decode())]
-    except ValueError as error:
-        if len(data) <= _MAX_FLOW_YAML_BYTES:
-            return _from_yaml(data, origin)
-        raise InputError(f"{origin}: not valid JSON: {error}") from None
+        documents = [value for _, value in json_values(data, origin)]
+    except InputError:
+        if len(data) > _MAX_FLOW_YAML_BYTES:
+            raise
+        return _from_yaml(data, origin)
     return _from_documents(documents, origin)
-
-
-def _json_stream(text: str) -> Iterator[Any]:
-    """One value after another, as jq prints them, or several kubectl commands in a row."""
-    decoder, position = json.JSONDecoder(), 0
-    while start := _NOT_BLANK.search(text, position):
-        document, position = decoder.raw_decode(text, start.start())
-        yield document
 
 
 def _from_yaml(data: bytes, origin: str) -> list[Manifest]:
     if len(data) > MAX_YAML_BYTES:
         raise InputError(f"{origin}: YAML is limited to {MAX_YAML_BYTES // 2**20} MiB; use -o json")
-    documents = parse_documents(data, origin)
-    if _count_values(documents, {}) > max(len(data), _MAX_ALIASED_VALUES):
-        raise InputError(f"{origin}: its aliases expand to too much; write it out")
-    return _from_documents(documents, origin)
-
-
-def _count_values(value: Any, counted: dict[int, int]) -> int:
-    """With each alias counted as often as it is used, though visited once."""
-    if not isinstance(value, dict | list):
-        return 1
-    if id(value) not in counted:
-        items = value.values() if isinstance(value, dict) else value
-        counted[id(value)] = 1 + sum(_count_values(item, counted) for item in items)
-    return counted[id(value)]
+    return _from_documents(parse_documents(data, origin), origin)
 
 
 def _from_documents(documents: list[Any], origin: str) -> list[Manifest]:

@@ -8,10 +8,9 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from pod_scaler.capacity.headroom.documents import json_values
 from pod_scaler.capacity.headroom.record import State
 from pod_scaler.clients.kubernetes import Kubernetes
-from pod_scaler.config.documents import parse_documents, read_bytes
+from pod_scaler.config.documents import json_values, parse_documents, read_bytes, starts_as_json
 from pod_scaler.errors import InputError, PodScalerError
 from pod_scaler.sizing.kube import Identity, KubeStruct
 from pod_scaler.times import HOUR_MS, Span, now_ms
@@ -110,7 +109,7 @@ def read_file(path: Path) -> Events:
 
 
 def _documents(data: bytes, origin: str) -> Iterable[Any]:
-    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+    if starts_as_json(data):
         return (value for _, value in json_values(data, origin))
     return parse_documents(data, origin)
 

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from pod_scaler.capacity.headroom.documents import json_values
 from pod_scaler.capacity.headroom.record import VERSION, Record
-from pod_scaler.config.documents import read_bytes
+from pod_scaler.config.documents import json_values, read_bytes
 from pod_scaler.errors import InputError, PodScalerError
 from pod_scaler.times import SECOND_MS, Span
 
