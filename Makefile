@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup servers test local-e2e lint format local-pod-scaler
+.PHONY: help setup servers buckets test local-e2e lint format local-pod-scaler
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,7 +24,10 @@ $(INSTALLED): pyproject.toml uv.lock | $(UV)
 servers: setup
 	@$(BIN)/python -m e2e.tools prometheus etcd kube-apiserver >/dev/null
 
-test: servers ## Run every test; TESTFLAGS goes to pytest
+buckets: setup
+	@$(BIN)/python -m e2e.tools minio >/dev/null
+
+test: servers buckets ## Run every test; TESTFLAGS goes to pytest
 	$(BIN)/pytest -n 2 --dist loadfile $(TESTFLAGS)
 
 local-e2e: servers ## Run the tests against real servers, such as TESTFLAGS='-k admission'

@@ -1,7 +1,7 @@
 """Real programs for tests and local runs, fetched from conda-forge on first need, without root."""
 
-import asyncio
 import fcntl
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +18,7 @@ _PACKAGES = {
     "kube-controller-manager": _KUBERNETES_SERVER,
     "kubectl": ("kubernetes-client", "1.34.*"),
     "helm": ("kubernetes-helm", ">=3"),
+    "minio": ("minio-server", ">=2025.1"),
     "actionlint": ("actionlint", ">=1.7"),
     "node": ("nodejs", "22.*"),
     "npm": ("nodejs", "22.*"),
@@ -35,27 +36,10 @@ def tool(name: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists() or finished.read_text() != version:
             print(f"Fetching {package} from conda-forge", file=sys.stderr)
-            asyncio.run(_install(f"{package} {version}", prefix))
+            arguments = f"{package} {version}", prefix, TOOLS / "cache"
+            subprocess.run([sys.executable, "-m", "e2e.conda", *arguments], cwd=ROOT, check=True)
             finished.write_text(version)
     return prefix / "bin" / name
-
-
-async def _install(spec: str, prefix: Path) -> None:
-    import rattler  # Slow to import, and needed only once.
-
-    records = await rattler.solve(
-        ["conda-forge"],
-        [spec],
-        gateway=rattler.Gateway(cache_dir=TOOLS / "cache" / "repodata"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        records,
-        prefix,
-        cache_dir=TOOLS / "cache" / "packages",
-        execute_link_scripts=False,
-        show_progress=False,
-    )
 
 
 if __name__ == "__main__":

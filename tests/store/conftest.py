@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from e2e.gcs import gcs
+from e2e.s3 import s3
 
 
 class Bucket(NamedTuple):
@@ -23,10 +24,8 @@ def gs_server():
 
 
 @pytest.fixture(scope="session")
-def s3_server():
-    from e2e.s3 import s3  # moto takes seconds to import
-
-    with s3() as server:
+def s3_server(tmp_path_factory):
+    with s3(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 

@@ -10,7 +10,9 @@ from threading import Thread
 import pytest
 import requests
 
+from e2e.certs import Authority
 from e2e.processes import LOOPBACK, free_port
+from e2e.s3 import s3 as minio
 from pod_scaler.errors import InputError
 from pod_scaler.producer.publish import publish
 from pod_scaler.store import gcs, s3
@@ -79,12 +81,14 @@ def test_an_unreachable_bucket_is_an_error_once_its_retries_end(bucket, point_at
 
 
 @pytest.mark.parametrize("bucket", ["s3"], indirect=True)
-def test_a_refusal_that_echoes_credentials_shows_only_its_code(bucket, in_front):
+def test_a_refusal_that_echoes_credentials_shows_only_its_code(in_front, monkeypatch):
     def refuse(request, _):
         echo = f"<CanonicalRequest>{request.headers}</CanonicalRequest>"
         return 403, {}, f"<Error><Code>SignatureDoesNotMatch</Code>{echo}</Error>".encode()
 
-    text = "".join(failures(in_front(refuse)))
+    url = in_front(refuse).url
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "invented-session-token")
+    text = "".join(failures(open_store(url)))
     assert "SignatureDoesNotMatch" in text
     assert "invented" not in text.lower()
 
@@ -114,6 +118,8 @@ def test_a_key_given_in_place_of_its_path_is_not_shown(bucket, monkeypatch):
     [
         {"AWS_ENDPOINT_URL_S3": f"http://user:hunter2@{LOOPBACK}:1"},
         {"AWS_ENDPOINT_URL_S3": f"{LOOPBACK}:1"},
+        {"AWS_ENDPOINT_URL_S3": f"http://{LOOPBACK}:99999"},
+        {"AWS_CA_BUNDLE": "hunter2"},
         {"AWS_SESSION_TOKEN": "hunter2\n"},
         {"AWS_ACCESS_KEY_ID": "hunter2\n"},
         {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""},
@@ -129,7 +135,10 @@ def test_mistaken_variables_are_named_and_not_shown(bucket, monkeypatch, capfd, 
 
 @pytest.mark.parametrize(
     "url",
-    ["s3://id:hunter2@b/p", "gs://b/p?key=hunter2", "https://id:hunter2@b", "s3://", "gs:///p"],
+    [
+        *("s3://id:hunter2@b/p", "gs://b/p?key=hunter2", "https://id:hunter2@b", "s3://"),
+        *("gs:///p", "s3://b/p//q", "s3://b/../p", "s3://b/p/."),
+    ],
 )
 def test_a_mistaken_url_is_refused_and_not_shown(url):
     with pytest.raises(InputError, match="gs://BUCKET/PREFIX") as raised:
@@ -165,6 +174,34 @@ def test_uploads_that_lose_to_their_own_first_attempts_are_harmless(bucket, in_f
 @pytest.mark.parametrize("replaces", [None, '"etag"'])
 def test_a_conflict_with_an_upload_under_way_is_a_lost_race(in_front, monkeypatch, replaces):
     monkeypatch.setattr(s3, "RETRY_S", 0.1)
-    objects = in_front(lambda *_: (409, {}, b"<Code>ConditionalRequestConflict</Code>"))
+    stored = {"ETag": '"etag"', "Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT"}
+    conflict = 409, {}, b"<Code>ConditionalRequestConflict</Code>"
+    objects = in_front(lambda asked, _: conflict if asked.command == "PUT" else (200, stored, b""))
     with pytest.raises(LostRaceError):
         objects.write("snapshot", b"x", replaces)
+
+
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+def test_a_wrong_key_is_named_as_the_cause(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+    assert "SignatureDoesNotMatch" in failures(open_store(bucket.url))[0]
+
+
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+@pytest.mark.parametrize("name", ["AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_CA_BUNDLE"])
+def test_an_empty_variable_is_an_unset_one(bucket, monkeypatch, name):
+    monkeypatch.setenv(name, "")
+    assert open_store(bucket.url).read("snapshot") is None
+
+
+def test_a_private_authority_is_trusted_once_it_is_named(tmp_path, point_at, monkeypatch):
+    monkeypatch.setattr(s3, "RETRY_S", 0.1)
+    authority = Authority(tmp_path)
+    with minio(tmp_path, authority) as server:
+        point_at(server)
+        url = f"s3://{server.new_bucket()}"
+        with pytest.raises(StoreError, match=r"(?i)invalid.*certificate"):
+            open_store(url).read("snapshot")
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(authority.cert_file))
+        open_store(url).write("snapshot", b"x", None)
+        assert open_store(url).read("snapshot").data == b"x"

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from pod_scaler.errors import InputError, PodScalerError
 
+_ODD_PREFIX = re.compile(r"[?\x00-\x1f]|(^|/)\.{0,2}/")
+
 
 class StoreError(PodScalerError):
     """The store cannot be reached or written, or holds something that we cannot read."""
@@ -58,7 +60,7 @@ def open_store(url: str) -> ObjectStore:
     bucket, _, folder = location.partition("/")
     prefix = f"{folder.strip('/')}/".lstrip("/")
     # The URL is never shown, since a mistaken one may hold a secret.
-    if not re.fullmatch(r"[A-Za-z0-9_.-]+", bucket) or "?" in folder:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", bucket) or _ODD_PREFIX.search(prefix):
         scheme = ""
     if scheme == "gs":
         from pod_scaler.store.gcs import GcsStore
@@ -72,5 +74,5 @@ def open_store(url: str) -> ObjectStore:
         return S3Store(bucket, prefix)
     raise InputError(
         "store: write it as a directory, gs://BUCKET/PREFIX or s3://BUCKET/PREFIX, "
-        "with no credentials or query"
+        "with no credentials, query, `//`, `.` or `..`"
     )

@@ -1,6 +1,5 @@
 """A store in S3, or in anything that speaks its protocol. Compare-and-swap is an ETag condition."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,24 +9,12 @@ import obstore.store
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 
 from pod_scaler.store.objects import Stored, StoreError, lost_race
+from pod_scaler.store.s3_environment import (
+    EnvironmentMistakeError,
+    checked_endpoint,
+    private_authority,
+)
 
-# Where the client finds credentials before it asks the instance metadata service.
-_CREDENTIALS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_SKIP_SIGNATURE",
-)
-_SIGNED_WITH = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_REGION",
-    "AWS_DEFAULT_REGION",
-)
-_ENDPOINT = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[\w./-]*)?", re.ASCII)
-_ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 # The library's own three minutes of retries would hide an unreachable bucket for too long.
 RETRY_S = 8.0
 _CONNECT = timedelta(seconds=4)
@@ -37,34 +24,23 @@ _TRANSFER = timedelta(minutes=10)
 _CAUSES = (
     r"<Code>([A-Za-z.]{1,64})</Code>",
     r"status code: ([0-9]{3}[A-Za-z ]*)",
-    r"(?i)(connection refused|dns error|invalid peer certificate|TimedOut|connection reset)",
+    r"(?i)(connection refused|dns error|invalid ?(?:peer )?certificate|TimedOut|connection reset)",
     r"(Missing (?:AccessKeyId|SecretAccessKey)|redirect without LOCATION)",
 )
 
 
-def _mistake_in_environment(endpoint: str) -> str | None:
-    """The client panics on a value that fits no URL or header, and may print it."""
-    if endpoint and not _ENDPOINT.fullmatch(endpoint):
-        return "write AWS_ENDPOINT_URL like https://s3.example:9000, with no credentials in it"
-    for name in _SIGNED_WITH:
-        if not re.fullmatch(r"[!-~]*", os.environ.get(name, "")):
-            return f"{name} holds a space or a line break; was its Secret made with `echo`?"
-    # The client does not know this standard switch, and would ask the metadata service.
-    disabled = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
-    if disabled and not any(map(os.environ.get, _CREDENTIALS)):
-        return "no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a role"
-    return None
-
-
-def _client(bucket: str, endpoint: str, silence: timedelta) -> obstore.store.S3Store:
+def _client(bucket: str, silence: timedelta) -> obstore.store.S3Store:
+    options: obstore.store.ClientConfig = {
+        "allow_http": checked_endpoint().startswith("http://"),
+        "connect_timeout": _CONNECT,
+        "read_timeout": silence,
+        "timeout": _TRANSFER,
+    }
+    if authority := private_authority():
+        options["root_certificate"] = authority
     return obstore.store.S3Store(
         bucket,
-        client_options={
-            "allow_http": endpoint.startswith("http://"),
-            "connect_timeout": _CONNECT,
-            "read_timeout": silence,
-            "timeout": _TRANSFER,
-        },
+        client_options=options,
         retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=RETRY_S)},
     )
 
@@ -73,13 +49,10 @@ class S3Store:
     def __init__(self, bucket: str, prefix: str) -> None:
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
         self._prefix = prefix
-        endpoint = next(filter(None, map(os.environ.get, _ENDPOINTS)), "")
-        if mistake := _mistake_in_environment(endpoint):
-            raise StoreError(f"store {self.url}: {mistake}")
         with self._errors("open", "the bucket"):
-            self._bucket = _client(bucket, endpoint, _SILENCE)
+            self._bucket = _client(bucket, _SILENCE)
             # The server is silent for as long as an upload takes.
-            self._uploads = _client(bucket, endpoint, _TRANSFER)
+            self._uploads = _client(bucket, _TRANSFER)
 
     def read(self, name: str) -> Stored | None:
         with self._errors("read", name):
@@ -98,6 +71,10 @@ class S3Store:
         return None
 
     def write(self, name: str, data: bytes, replaces: str | None) -> None:
+        # MinIO before September 2025 ignores If-Match where there is no object, and so would bring
+        # back a manifest that was deleted, whose files are gone.
+        if replaces is not None and self.version(name) is None:
+            raise lost_race(self.url, name)
         with self._errors("write", name):
             self._uploads.put(
                 self._prefix + name,
@@ -127,10 +104,12 @@ class S3Store:
             yield
         except (AlreadyExistsError, PreconditionError):
             raise lost_race(self.url, name) from None
+        except EnvironmentMistakeError as error:
+            raise StoreError(f"store {self.url}: {error}") from None
         except (BaseError, OSError, ValueError) as error:
             found = (re.search(pattern, str(error)) for pattern in _CAUSES)
             cause = next((match[1] for match in found if match), "the request failed")
             raise StoreError(
                 f"store {self.url}: cannot {action} {name}: {cause}; check the bucket's name and "
-                "the AWS_* variables for its region, endpoint and credentials"
+                "the AWS_* variables for its region, endpoint, authority and credentials"
             ) from None
