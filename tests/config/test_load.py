@@ -64,6 +64,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(load, text, encoding)
         ("sources: [{name: a, url: prometheus}]", r"sources\[0\].url: write it like"),
         ("store: a\nstore: b", "line 2.*'store' is given twice"),
         ("store: a\n---\nstore: b", "holds 2 YAML documents"),
+        ("store: gs:/bucket", "store: write a bucket as"),
         ("store: [", "not valid YAML"),
         ("", "expected settings"),
         pytest.param("a: " + "[" * 100_000, "maximum nesting depth", id="deep"),
@@ -81,8 +82,9 @@ def test_a_password_in_a_url_is_refused_without_repeating_it(load):
     assert "hunter2" not in str(error.value)
 
 
-def test_a_relative_store_lies_beside_the_file(load, tmp_path):
-    assert load("store: data").store == str(tmp_path / "data")
+@pytest.mark.parametrize("store", ["data", "~no-such-user/data"])
+def test_a_relative_store_lies_beside_the_file(load, tmp_path, store):
+    assert load(f"store: {store}").store == str(tmp_path / store)
 
 
 @pytest.mark.parametrize(

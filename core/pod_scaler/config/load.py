@@ -1,5 +1,6 @@
 """Reads the configuration file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,9 @@ def load_config(path: Path) -> Config:
     config = parse_config(documents[0], str(path))
     if "://" in config.store:
         return config
-    return config.model_copy(update={"store": str(path.parent / Path(config.store).expanduser())})
+    # Path.expanduser raises for a `~name` that is no user's, which a shell takes as it stands.
+    directory = path.parent / os.path.expanduser(config.store)  # noqa: PTH111
+    return config.model_copy(update={"store": str(directory)})
 
 
 def parse_config(settings: dict[str, Any], origin: str) -> Config:

@@ -1,5 +1,6 @@
 """The configuration as a whole."""
 
+import re
 from collections import Counter
 from typing import Any, Self
 
@@ -30,6 +31,14 @@ class Config(Schema):
     history: HistorySettings = HistorySettings()
     policy: Policy = Policy()
     admission: Admission = Admission()
+
+    @field_validator("store")
+    @classmethod
+    def _check_store(cls, store: str) -> str:
+        """A bucket's URL that lost a slash would become a directory, where no reader looks."""
+        if re.match(r"(?i)(gs|s3):(?!//)", store):
+            raise ValueError("write a bucket as gs://BUCKET/PREFIX or s3://BUCKET/PREFIX")
+        return store
 
     @field_validator("workloads", mode="before")
     @classmethod
