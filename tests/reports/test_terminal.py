@@ -3,7 +3,11 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
+import pytest
+
+from pod_scaler.cli.output import print_table, print_wrapped
 from pod_scaler.cli.status_table import print_status
 from pod_scaler.config.load import load_config
 from pod_scaler.store.commit import commit
@@ -40,3 +44,21 @@ def test_status_keeps_its_times_whole_in_80_columns(configured, capsys, monkeypa
     print_status(read_status(objects, config, read_snapshot(objects).snapshot))
     out = capsys.readouterr().out
     assert all(f"1970-01-01T00:0{minute}:00Z" in out for minute in range(3))
+
+
+@pytest.mark.parametrize("check", ["rules", "kube_pod_container_status_terminated_reason"])
+def test_a_narrow_terminal_breaks_lines_only_between_words(capsys, monkeypatch, check):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    flag = f"--metric-labels-allowlist=pods=[{'tekton.dev/task,' * 9}]"
+    detail = f"not found; {'scrape it ' * 12}with {flag} once"
+    print_table(["RESULT", "CHECK", "DETAIL"], [["warning", check, detail]])
+    print_wrapped(detail)
+    out = capsys.readouterr().out
+    assert out.split()[3:] == ["warning", check, *detail.split() * 2]
+    assert {line.strip() for line in out.splitlines() if len(line) > 80} == {flag}
+
+
+def test_help_cuts_no_summary_short_and_the_version_is_the_packages(cli):
+    assert "..." not in cli("--help").partition("Commands:")[2]
+    assert cli("--version") == f"pod-scaler {version('pod-scaler')}\n"

@@ -1,10 +1,12 @@
 """The `pod-scaler` command."""
 
 import importlib
+import inspect
 import logging
 import os
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -29,8 +31,26 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # Unless it is given, the list of commands cuts the first line short.
+            app.command(name, short_help=inspect.cleandoc(command.__doc__).split("\n")[0])(command)
+    app.callback()(_options)
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pod-scaler {version('pod-scaler')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from pod_scaler.errors import InputError
 from pod_scaler.times import parse_time_ms
 
 
@@ -37,3 +38,14 @@ def parse_option(parse: Callable[[str], int], text: str) -> int:
         return parse(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def parse_keys(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """The values that `--key NAME=VALUE` gave for each name."""
+    keys: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"--key {pair}: write it as NAME=VALUE, such as repo=api")
+        keys.setdefault(name, []).append(value)
+    return keys

@@ -4,7 +4,7 @@ import csv
 import shutil
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 from rich.cells import cell_len
@@ -12,6 +12,8 @@ from rich.cells import cell_len
 from pod_scaler.logs import printable
 
 _GAP = "  "
+_UNDER = "    "
+_PROSE_COLUMNS = 40
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
@@ -38,19 +40,22 @@ def _inert(cell: str) -> str:
 
 def print_wrapped(text: str, indent: str = "", hanging: str = "") -> None:
     """Breaks lines between words, at the terminal's width or else at 80 columns."""
-    line, width = _text(text), shutil.get_terminal_size().columns
-    if len(indent + line) <= width:
-        print(indent + line)
-    else:
-        print(
-            textwrap.fill(
-                line,
-                width,
-                initial_indent=indent,
-                subsequent_indent=indent + hanging,
-                break_on_hyphens=False,
-            )
-        )
+    print(_wrapped(_text(text), indent, indent + hanging))
+
+
+def _wrapped(text: str, first: str, rest: str) -> str:
+    """A word is never cut, so that a metric's name or a flag can be copied."""
+    width = shutil.get_terminal_size().columns
+    if len(first + text) <= width:
+        return first + text
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def print_table(
@@ -59,10 +64,19 @@ def print_table(
     """`right` numbers the columns to align right. A pipe gets whole lines, for grep to find."""
     table = [headers, *rows]
     lines = aligned(table, right)
-    if sys.stdout.isatty() and max(map(cell_len, lines)) > shutil.get_terminal_size().columns:
-        _print_folded(table, right)
-    else:
-        print("\n".join(lines))
+    if sys.stdout.isatty():
+        lines = [_folded(line, _text(row[-1])) for line, row in zip(lines, table, strict=True)]
+    print("\n".join(lines))
+
+
+def _folded(line: str, last: str) -> str:
+    """Prose in the last cell goes on in its column, or under the row where that is too narrow."""
+    width, start = shutil.get_terminal_size().columns, line.removesuffix(last.rstrip())
+    if len(line) <= width or " " not in last:
+        return line
+    if width - len(start) >= _PROSE_COLUMNS:
+        return _wrapped(last, start, " " * cell_len(start))
+    return f"{start.rstrip()}\n{_wrapped(last, _UNDER, _UNDER)}"
 
 
 def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[str]:
@@ -76,17 +90,8 @@ def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[
     return [_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
-def _print_folded(rows: list[Sequence[str]], right: Collection[int]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, header_style="")
-    for number, header in enumerate(rows[0]):
-        table.add_column(header, overflow="fold", justify="right" if number in right else "left")
-    for row in rows[1:]:
-        table.add_row(*(Text(_text(cell)) for cell in row))
-    Console().print(table)
+def key_text(key: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in key.items())
 
 
 def _text(cell: str) -> str:

@@ -3,6 +3,7 @@
 import math
 
 from pod_scaler.cli.output import print_table
+from pod_scaler.sizing.reasons import counted
 from pod_scaler.store.status import SourceStatus, Status
 from pod_scaler.times import format_duration, format_time
 
@@ -11,9 +12,11 @@ def print_status(status: Status) -> None:
     if status.published_ms is None:
         print("Nothing is published yet; run `pod-scaler produce`.")
     else:
-        print(f"{status.workloads} workloads, published {format_time(status.published_ms)}")
+        print(
+            f"{counted(status.workloads, 'workload')}, published {format_time(status.published_ms)}"
+        )
     for rule, count in status.over_limit.items():
-        print(f"Rule {rule} reached max_workloads: {count} workloads were dropped.")
+        print(f"Rule {rule} reached max_workloads: it left out {counted(count, 'workload')}.")
     print()
     print_table(["SOURCE", "COVERAGE", "FROM", "UNTIL"], map(_coverage, status.sources))
     cycles = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pod_scaler.cli.options import ConfigPath, Output, OutputFormat
+from pod_scaler.cli.options import ConfigPath, Output, OutputFormat, parse_keys
 from pod_scaler.errors import InputError, PodScalerError
 
 if TYPE_CHECKING:
@@ -73,27 +73,25 @@ def command(
 
 
 def _key_values(pairs: list[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in pairs:
-        name, separator, value = pair.partition("=")
-        if not separator or name in values:
-            raise InputError(f"--key {pair!r}: write it as NAME=VALUE, once for each name")
-        values[name] = value
-    return values
+    keys = parse_keys(pairs)
+    if len(keys) < len(pairs):
+        raise InputError("--key: give each name once")
+    return {name: value for name, (value,) in keys.items()}
 
 
 def _print(dropped: "list[Dropped]", dry_run: bool, output: Output) -> None:
-    from pod_scaler.cli.output import print_json, print_table
+    from pod_scaler.cli.output import key_text, print_json, print_table
     from pod_scaler.sizing.quantity import Resource
+    from pod_scaler.sizing.reasons import counted
 
     def row(one: "Dropped") -> list[str]:
-        key = " ".join(f"{name}={value}" for name, value in one.key.items())
         peak = Resource.MEMORY.describe(one.peak_memory_bytes) if one.peak_memory_bytes else "-"
-        return [one.rule, key, one.container, str(one.runs), peak, ", ".join(one.pods) or "all"]
+        pods = ", ".join(one.pods) or "all"
+        return [one.rule, one.container, str(one.runs), peak, pods, key_text(one.key)]
 
     if output is Output.JSON:
         print_json({"dry_run": dry_run, "dropped": dropped})
     else:
-        print_table(["RULE", "KEY", "CONTAINER", "RUNS", "PEAK", "PODS"], map(row, dropped))
-    runs = sum(one.runs for one in dropped)
-    log.info("%s %d executions", "would drop" if dry_run else "dropped", runs)
+        print_table(["RULE", "CONTAINER", "RUNS", "PEAK", "PODS", "KEY"], map(row, dropped))
+    runs = counted(sum(one.runs for one in dropped), "run")
+    log.info("%s %s", "would drop" if dry_run else "dropped", runs)

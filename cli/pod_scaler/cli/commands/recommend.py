@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pod_scaler.cli.options import OptionalConfigPath, parse_option, time_option
+from pod_scaler.cli.options import OptionalConfigPath, parse_keys, parse_option, time_option
 from pod_scaler.cli.reports.origin import check_one_origin
 from pod_scaler.errors import InputError
 from pod_scaler.sizing.order import Order
@@ -67,13 +67,14 @@ def command(
     """
     from pod_scaler.cli.progress import progress_bars
     from pod_scaler.cli.reports import recommend as printers
-    from pod_scaler.cli.reports.workloads import Filter, from_prometheus, from_store, parse_keys
+    from pod_scaler.cli.reports.workloads import Filter, from_prometheus, from_store
     from pod_scaler.config.load import load_config
     from pod_scaler.sizing.recommendation import ORDERS
+    from pod_scaler.sizing.search import search_words
 
     check_one_origin(context, config, prometheus, "--prometheus URL")
     keys = parse_keys([*(key or ()), *(f"namespace={name}" for name in namespace or ())])
-    wanted = Filter(rule or (), container or (), keys, search, min_runs)
+    wanted = Filter(rule or (), container or (), keys, search_words(search), min_runs)
     if prometheus is not None:
         with progress_bars() as progress:
             findings = from_prometheus(prometheus, lookback, until, wanted, progress)

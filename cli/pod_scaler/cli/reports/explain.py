@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from pod_scaler.cli.output import print_wrapped
+from pod_scaler.cli.output import key_text, print_wrapped
 from pod_scaler.cli.reports.explanation import (
     ContainerExplanation,
     Explanation,
@@ -32,7 +32,7 @@ def _pod(pod: Explanation) -> Iterator[tuple[int, str]]:
     yield 0, f"{pod.kind} {pod.namespace}/{pod.name}: {verdict}"
     if pod.rule:
         yield 1, f"rule: {pod.rule}"
-        yield 1, "key:  " + " ".join(f"{name}={value}" for name, value in (pod.key or {}).items())
+        yield 1, f"key:  {key_text(pod.key or {})}"
     for note in (*(() if pod.containers else pod.warnings), *pod.notes):
         yield 1, note
     for container in pod.containers:

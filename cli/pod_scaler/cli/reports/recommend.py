@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from pod_scaler.cli.output import aligned, print_csv, print_json, print_wrapped
+from pod_scaler.cli.output import aligned, key_text, print_csv, print_json, print_wrapped
 from pod_scaler.cli.reports.workloads import Findings
-from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.sizing.reasons import HOURS, counted, hours
 from pod_scaler.sizing.recommendation import Figures, Hours, Recommendation, totals
@@ -67,15 +66,11 @@ def print_recommendations_json(findings: Findings, shown: Sequence[Recommendatio
 def print_recommendations_csv(findings: Findings, shown: Sequence[Recommendation]) -> None:
     def row(found: Recommendation) -> list[object]:
         cells = _about(found)
-        cells[_WORKLOAD_FIELDS.index("key")] = key_text(found.workload)
+        cells[_WORKLOAD_FIELDS.index("key")] = key_text(found.workload.key)
         return [*cells, *msgspec.structs.astuple(found.cpu), *msgspec.structs.astuple(found.memory)]
 
     names = [f"{resource}_{name}" for resource in RESOURCES for name in _NAMES[resource]]
     print_csv([*_WORKLOAD_FIELDS, *names], map(row, shown))
-
-
-def key_text(workload: Workload) -> str:
-    return " ".join(f"{name}={value}" for name, value in workload.key.items())
 
 
 def print_recommendations(findings: Findings, shown: Sequence[Recommendation]) -> None:

@@ -1,7 +1,7 @@
 """Gathers what `recommend` shows: from a store, or from a Prometheus through a passing one."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from pod_scaler.sizing.allowlist import allowlist_flags
 from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.recommendation import Recommendation, recommend
 from pod_scaler.sizing.schema import nearest
+from pod_scaler.sizing.search import has_words
 from pod_scaler.store.manifest import Manifest, read_manifest, stored_sources
 from pod_scaler.store.objects import ObjectStore, open_store
 from pod_scaler.store.snapshot import Snapshot, decode_summary, read_snapshot
@@ -26,7 +27,7 @@ class Filter:
     rules: Sequence[str] = ()
     containers: Sequence[str] = ()
     keys: dict[str, list[str]] = field(default_factory=dict)
-    search: str = ""
+    words: Collection[str] = ()
     min_runs: int = 1
 
     def check(self, config: Config) -> None:
@@ -38,23 +39,12 @@ class Filter:
                 )
 
     def passes(self, workload: Workload) -> bool:
-        text = " ".join([workload.rule, *workload.key.values(), workload.container]).casefold()
         return (
             (not self.rules or workload.rule in self.rules)
             and (not self.containers or workload.container in self.containers)
-            and all(workload.key.get(name) in values for name, values in self.keys.items())
-            and all(word in text for word in self.search.casefold().split())
+            and all(workload.key.get(name, "") in values for name, values in self.keys.items())
+            and has_words(workload, self.words)
         )
-
-
-def parse_keys(pairs: Sequence[str]) -> dict[str, list[str]]:
-    keys: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not (name and equals):
-            raise InputError(f"--key {pair}: write it as NAME=VALUE, such as repo=api")
-        keys.setdefault(name, []).append(value)
-    return keys
 
 
 @dataclass
