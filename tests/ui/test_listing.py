@@ -1,5 +1,7 @@
 import pytest
 
+from pod_scaler.sizing.keyer import Workload
+from pod_scaler.sizing.search import has_words, search_words
 from pod_scaler.ui import catalog
 from tests.ui.client import Client
 from tests.ui.stores import HOSTILE, Store, path, run
@@ -28,6 +30,7 @@ def test_totals_cover_every_workload(client):
         ("acme/api/main", ["api/main"]),
         ("repo=tool-07", ["tool-07/main"]),
         ("org=api", []),
+        ("epo=tool-07", []),
         ("container", []),
         ("tool-0.", []),
         ("Ü", ["web/main"]),
@@ -36,6 +39,8 @@ def test_totals_cover_every_workload(client):
 )
 def test_search_needs_each_word_as_plain_text_in_any_case(client, search, found):
     assert names(client.api("workloads", search=search)) == found
+    workloads = map(Workload.from_id, client.reader.catalog().ids)
+    assert sum(has_words(w, search_words(search)) for w in workloads) == len(found), "recommend's"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ args:
   - ui
   - {{ printf "--host=%s" .Values.listenAddress | quote }}
   - --port=8080
-  # With no list it would answer to any name, and a web page could read it through a port-forward.
   {{- range concat $hosts .Values.ui.allowHosts | compact }}
   - {{ printf "--allow-host=%s" . | quote }}
   {{- end }}

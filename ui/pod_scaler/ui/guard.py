@@ -27,15 +27,15 @@ def host_name(host: str) -> str:
 
 
 class Guard:
-    """Adds security headers, and answers only to the given host names, or to any if None.
+    """Adds security headers, and answers only to the given host names.
 
     A site that points its own name at our address (DNS rebinding) could otherwise read the API.
     No site can do that with an IP address or with localhost, so those always pass.
     """
 
-    def __init__(self, app: ASGIApp, hosts: Collection[str] | None) -> None:
+    def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
         self._app = app
-        self._hosts = None if hosts is None else {"localhost", *map(host_name, hosts)}
+        self._hosts = {"localhost", *map(host_name, hosts)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -50,7 +50,7 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
     def _allows(self, name: str) -> bool:
-        if self._hosts is None or name in self._hosts:
+        if name in self._hosts:
             return True
         try:
             ipaddress.ip_address(name)

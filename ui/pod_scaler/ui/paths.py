@@ -1,6 +1,5 @@
 """Finds workloads by their paths: the rule, each key in turn, then the container."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pod_scaler.sizing.keyer import Workload
+from pod_scaler.sizing.search import search_words, steps
 
 Mask = NDArray[np.bool_]
 
@@ -32,8 +32,7 @@ class Branch(msgspec.Struct, gc=False):
 
 
 def path_of(workload: Workload) -> list[Step]:
-    keys = [Step(name, value) for name, value in workload.key.items()]
-    return [Step("rule", workload.rule), *keys, Step("container", workload.container)]
+    return [Step(*step) for step in steps(workload)]
 
 
 class Paths:
@@ -63,11 +62,12 @@ class Paths:
         return next((int(i) for i in found if self._levels[len(path), i] == _END), None)
 
     def matching(self, search: str) -> Mask:
-        """Those with each word in some step's value, or with `name=value` in some step."""
+        """What `has_words` says of each workload."""
         mask = self.under(())
-        # `recommend` joins keys with slashes, and people paste that.
-        for word in set(re.findall(r"[^\s/]+", search.casefold())):
-            hits = pc.match_substring(self._texts if "=" in word else self._values, word)
+        for word in search_words(search):
+            hits = pc.match_substring(self._values, word)
+            if "=" in word:
+                hits = pc.or_(hits, pc.starts_with(self._texts, word))
             mask &= hits.to_numpy(zero_copy_only=False).take(self._levels).any(axis=0)
         return mask
 

@@ -1,8 +1,8 @@
 """Puts the page and the API together, and serves them until it is told to stop."""
 
-import ipaddress
 import logging
 import re
+import socket
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +37,7 @@ class Listen:
     path_prefix: str = ""
 
 
-def build_app(reader: Reader, hosts: Collection[str] | None, prefix: str = "") -> ASGIApp:
+def build_app(reader: Reader, hosts: Collection[str], prefix: str = "") -> ASGIApp:
     site = api_app()
     site.state.reader = reader
     # StaticFiles tells versions apart by time and size, which two releases' images may share. That
@@ -67,9 +67,7 @@ def serve(config: Config, listen: Listen, refresh_s: float) -> None:
     reader = Reader(config)
     with bind(listen.host, listen.port) as listener:
         address, port = listener.getsockname()[:2]
-        # Beyond loopback we cannot know by which names we are reached, unless we are told.
-        guarded = listen.allowed_hosts or ipaddress.ip_address(address).is_loopback
-        app = build_app(reader, [listen.host, *listen.allowed_hosts] if guarded else None, prefix)
+        app = build_app(reader, [listen.host, socket.gethostname(), *listen.allowed_hosts], prefix)
         reader.follow(refresh_s)
         shown = f"[{address}]" if ":" in address else address
         _log.info("serving the UI at http://%s:%d%s/", shown, port, prefix)
