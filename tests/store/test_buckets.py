@@ -14,6 +14,7 @@ from e2e.certs import Authority
 from e2e.processes import LOOPBACK, free_port
 from e2e.s3 import s3 as minio
 from pod_scaler.errors import InputError
+from pod_scaler.producer.doctor.store_checks import check_store
 from pod_scaler.producer.publish import publish
 from pod_scaler.store import gcs, s3
 from pod_scaler.store.forget import Selection, forget, plan_forgetting
@@ -38,6 +39,12 @@ def failures(objects):
         assert not isinstance(raised.value, LostRaceError)
         messages.append(str(raised.value))
     return messages
+
+
+def forwarded(bucket, request, sent):
+    url = bucket.server.url + request.path
+    reply = requests.request(request.command, url, headers=request.headers, data=sent)
+    return reply.status_code, reply.headers, reply.content
 
 
 @pytest.fixture
@@ -154,12 +161,10 @@ def test_s3_without_its_extra_says_what_to_install(monkeypatch):
 
 def test_uploads_that_lose_to_their_own_first_attempts_are_harmless(bucket, in_front):
     def lose_first_answers(request, sent):
-        reply = requests.request(
-            request.command, bucket.server.url + request.path, headers=request.headers, data=sent
-        )
-        if reply.ok and (request.command == "PUT" or "uploadType" in request.path):
+        reply = forwarded(bucket, request, sent)
+        if reply[0] < 400 and (request.command == "PUT" or "uploadType" in request.path):
             return 503, {}, b""  # The retry then fails its precondition.
-        return reply.status_code, reply.headers, reply.content
+        return reply
 
     objects, config = in_front(lose_first_answers), configured()
     add(SourceHistory.load(objects, "build01"), config, [run(0), run(1), run(2, "lint")])
@@ -205,3 +210,20 @@ def test_a_private_authority_is_trusted_once_it_is_named(tmp_path, point_at, mon
         monkeypatch.setenv("AWS_CA_BUNDLE", str(authority.cert_file))
         open_store(url).write("snapshot", b"x", None)
         assert open_store(url).read("snapshot").data == b"x"
+
+
+def test_doctor_passes_a_bucket_that_honours_conditions_and_leaves_nothing(bucket):
+    first, *_ = check_store(configured().model_copy(update={"store": bucket.url}), 0)
+    assert (first.level, open_store(bucket.url).names("")) == ("ok", [])
+
+
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+@pytest.mark.parametrize("ignored", ["If-Match", "If-None-Match"])
+def test_doctor_fails_a_bucket_that_ignores_a_condition(bucket, in_front, ignored):
+    def careless(request, sent):
+        reply = forwarded(bucket, request, sent)
+        lost = reply[0] == 412 and ignored in request.headers
+        return (200, {"ETag": '"etag"'}, b"") if lost else reply
+
+    first, *_ = check_store(configured().model_copy(update={"store": in_front(careless).url}), 0)
+    assert (first.level, "ignores conditions" in first.message) == ("error", True)

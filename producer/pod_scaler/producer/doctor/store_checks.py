@@ -2,13 +2,15 @@
 
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pod_scaler.config.settings import Config
 from pod_scaler.producer.doctor.report import Finding, Level
+from pod_scaler.sizing.reasons import counted
 from pod_scaler.store.commit import retry_races
 from pod_scaler.store.filing import Filing
 from pod_scaler.store.history import History
-from pod_scaler.store.objects import ObjectStore, StoreError, open_store
+from pod_scaler.store.objects import LostRaceError, ObjectStore, StoreError, open_store
 from pod_scaler.store.snapshot import Snapshot, read_snapshot
 from pod_scaler.store.status import SourceStatus, read_source_status
 from pod_scaler.store.table import PARTITIONS
@@ -37,11 +39,28 @@ def _read_history(objects: ObjectStore, config: Config) -> None:
 def _check_writing(objects: ObjectStore) -> Finding:
     name = f"doctor-{secrets.token_hex(8)}"
     try:
-        objects.write(name, b"", replaces=None)
-        objects.delete(name)
+        objects.write(name, b"1", replaces=None)
+        try:
+            careless = _ignores_conditions(objects, name)
+        finally:
+            objects.delete(name)
     except StoreError as error:
         return Finding(Level.WARNING, "store", f"{error}; the producer must write and delete")
+    if careless:
+        message = f"{objects.url} ignores conditions on writes, so two writers can lose a commit"
+        return Finding(Level.ERROR, "store", message)
     return Finding(Level.OK, "store", f"{objects.url} can be read and written")
+
+
+def _ignores_conditions(objects: ObjectStore, name: str) -> bool:
+    """Some stores that speak S3's protocol accept If-Match or If-None-Match and check nothing."""
+    first = objects.version(name)
+    objects.write(name, b"2", replaces=first)
+    for stale in (None, first):
+        with suppress(LostRaceError):
+            objects.write(name, b"3", replaces=stale)
+            return True
+    return False
 
 
 def _check_snapshot(snapshot: Snapshot, config: Config) -> Iterator[Finding]:
@@ -51,12 +70,13 @@ def _check_snapshot(snapshot: Snapshot, config: Config) -> Iterator[Finding]:
     yield Finding(
         Level.OK if snapshot.summaries else Level.WARNING,
         "snapshot",
-        f"{len(snapshot.summaries)} workloads, published {format_time(snapshot.built_ms)}",
+        f"{counted(len(snapshot.summaries), 'workload')}, "
+        f"published {format_time(snapshot.built_ms)}",
     )
     if snapshot.rules != Filing(config.workloads).rules:
         yield Finding(Level.WARNING, "snapshot", "other rules keyed it; run `pod-scaler produce`")
     for rule, count in snapshot.over_limit.items():
-        message = f"reached max_workloads, so {count} workloads were dropped"
+        message = f"reached max_workloads, so it left out {counted(count, 'workload')}"
         yield Finding(Level.WARNING, f"rule {rule}", message)
 
 
