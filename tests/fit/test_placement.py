@@ -195,3 +195,10 @@ def test_the_prose_names_the_pod_and_the_filter_and_escapes_what_users_wrote(run
         "  1 node: cordoned",
         "  1 node: insufficient cpu",
     ]
+
+
+def test_on_a_cluster_too_large_to_rank_whole_pods_still_spread_and_find_the_one_free_node(fit):
+    nodes = [node(f"n{at:04}", 2) for at in range(1100)]
+    replicas = controller("Job", pod("small", 1), parallelism=600)
+    answer = fit([replicas, pod("large", 7)], [*nodes, node("n0550-large", 7)])
+    assert (len({*homes(answer)}), homes(answer)[-1]) == (601, "n0550-large")

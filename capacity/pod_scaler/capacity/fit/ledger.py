@@ -1,5 +1,6 @@
 """What the nodes have left, and the scheduler's filters and scores over it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,8 @@ _REASONS = {
 }
 # The default profile's weights. LeastAllocated and BalancedAllocation have 1 each.
 _TAINT_WEIGHT, _NODE_AFFINITY_WEIGHT = 3, 2
+# As many as the scheduler ranks of 5,000 nodes, the most that Kubernetes supports.
+_MAX_RANKED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +94,23 @@ class Ledger:
         yield from ((t.filter, t.reason, ~passing) for t, passing in self._affinities(charge))
         yield from (entry for entry in repelled if entry[0] != PORTS)
 
-    def best(self, charge: Charge) -> Ints:
-        """The feasible nodes that the scheduler ranks first, and would choose among at random."""
+    def best(self, charge: Charge, turn: int = 0) -> Ints:
+        """The feasible nodes that the scheduler ranks first, and would choose among at random.
+
+        Of very many it ranks an even sample, which moves on with each `turn`.
+        """
         nodes = self.feasible(charge).nonzero()[0]
         if len(nodes) < 2:
             return nodes
-        scores = self._least_allocated(charge) + self._balance(charge)
-        scores = scores[nodes]
+        step = math.ceil(len(nodes) / _MAX_RANKED)
+        nodes = nodes[turn % step :: step]
+        size, ranked_free, free = (
+            figures[:2].take(nodes, axis=1)
+            for figures in (self.allocatable, self.ranked_free, self.free)
+        )
+        scores = _least_allocated(size, ranked_free - charge.ranked_as[:, None])
+        if charge.requests[:2].any():
+            scores += _balance(size, free - charge.requests[:2, None])
         soft_taints, preferred = charge.standing.soft_taints, charge.standing.preferred
         if soft_taints is not None:
             scores -= _TAINT_WEIGHT * _normalized(soft_taints[nodes])
@@ -114,23 +127,6 @@ class Ledger:
         is_first = all(t in charge.leaves and not self.traced(t).any() for t in charge.needs)
         for trace in charge.needs:
             yield trace, trace.domains != ABSENT if is_first else self.traced(trace)
-
-    def _least_allocated(self, charge: Charge) -> Ints:
-        """The mean percentage left of CPU and memory, each rounded down as the scheduler does."""
-        size = self.allocatable[:2]
-        left = np.maximum(self.ranked_free - charge.ranked_as[:, None], 0)
-        cpu, memory = left * 100 // np.maximum(size, 1)
-        return (cpu + memory) >> ((size[0] > 0) & (size[1] > 0))  # type: ignore[no-any-return]
-
-    def _balance(self, charge: Charge) -> Ints | int:
-        """100, less half the gap between the percentages taken of CPU and of memory."""
-        if not charge.requests[:2].any():
-            return 0
-        size = self.allocatable[:2]
-        taken = size - self.free[:2] + charge.requests[:2, None]
-        cpu, memory = np.minimum(taken / np.maximum(size, 1), 1)
-        gap = np.abs((cpu - memory) / 2) * ((size[0] > 0) & (size[1] > 0))
-        return ((1 - gap) * 100).astype(np.int64)  # type: ignore[no-any-return]
 
 
 def open_ledger(
@@ -174,6 +170,19 @@ def _taken(residents: Sequence[Shape], resources: list[str], nodes: Nodes) -> In
         homes = [nodes.names.code_of[resident.pod.spec.node_name] for resident in residents]
         np.add.at(taken, homes, figures[[row_of[id(r.requests)] for r in residents]])
     return np.ascontiguousarray(taken.T)
+
+
+def _least_allocated(size: Ints, left: Ints) -> Ints:
+    """The mean percentage left of CPU and memory, each rounded down as the scheduler does."""
+    cpu, memory = np.maximum(left, 0) * 100 // np.maximum(size, 1)
+    return (cpu + memory) >> (size > 0).all(axis=0)  # type: ignore[no-any-return]
+
+
+def _balance(size: Ints, left: Ints) -> Ints:
+    """100, less half the gap between the percentages taken of CPU and of memory."""
+    cpu, memory = np.minimum((size - left) / np.maximum(size, 1), 1)
+    gap = np.abs((cpu - memory) / 2) * (size > 0).all(axis=0)
+    return ((1 - gap) * 100).astype(np.int64)  # type: ignore[no-any-return]
 
 
 def _normalized(scores: Ints) -> Ints:

@@ -28,8 +28,9 @@ class Trace:
     # Where the cluster's own pods have left it.
     initial: Mask
 
-    def around(self, nodes: int | Sequence[int]) -> Mask:
-        return _around(self.domains, nodes)
+    def around(self, node: int) -> Mask | bool:
+        domain = int(self.domains[node])
+        return domain != ABSENT and self.domains == domain
 
 
 @dataclass
@@ -157,7 +158,7 @@ def _holders(shapes: Sequence[Shape], held: Callable[[Shape], Iterable[T]]) -> d
     return holders
 
 
-def _around(domains: Ints, nodes: int | Sequence[int]) -> Mask:
+def _around(domains: Ints, nodes: Sequence[int]) -> Mask:
     touched = np.zeros(len(domains) + 1, np.bool_)
     touched[domains[nodes]] = True
     touched[ABSENT] = False

@@ -36,7 +36,7 @@ def walk(start: Ledger, charges: Sequence[Charge], order: Iterable[int]) -> Walk
     while queue:
         placed = len(nodes)
         for at in queue:
-            best = ledger.best(charges[at])
+            best = ledger.best(charges[at], turn=len(nodes))
             if len(best):
                 nodes[at] = ledger.emptiest(best)
                 ledger.charge(charges[at], nodes[at])
