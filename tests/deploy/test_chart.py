@@ -137,6 +137,12 @@ def test_the_webhook_can_never_hold_up_a_pod(default):
     assert [(r["operations"], r["resources"]) for r in hook["rules"]] == [(["CREATE"], ["pods"])]
 
 
+def test_aks_is_told_to_leave_the_registration_to_helm(default):
+    assert (
+        default[REGISTRATION]["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
+    )
+
+
 def test_the_webhook_has_two_spread_replicas_that_leave_one_at_a_time(default):
     assert default["Deployment/pod-scaler-webhook"]["spec"]["replicas"] == 2
     assert default["PodDisruptionBudget/pod-scaler-webhook"]["spec"]["maxUnavailable"] == 1

@@ -10,7 +10,7 @@ from e2e.certs import Authority
 from e2e.control_plane import control_plane
 from e2e.pods import GI, Container, Owner, Pod
 from e2e.processes import wait_for
-from e2e.release import LEAST_VALUES, RELEASE, Tools
+from e2e.release import LEAST_VALUES, RELEASE, Tools, render
 from e2e.snapshots import history_of, publish, run, snapshot_of
 from e2e.webhook import webhook
 from pod_scaler.config.load import load_config
@@ -23,6 +23,7 @@ NAMESPACES = {
     "unlabelled": None,
     "excluded": "true",
     "kube-system": "true",
+    "managed": "true",
     HOME: "true",
 }
 WRITTEN = "64Mi"
@@ -35,7 +36,8 @@ def cluster(tmp_path_factory):
     with control_plane(directory, "--service-cluster-ip-range=127.96.0.0/16") as running:
         for name, enabled in NAMESPACES.items():
             running.api.ensure_namespace(name)
-            labels = {"pod-scaler/enabled": enabled}
+            manager = "aks" if name == "managed" else None
+            labels = {"pod-scaler/enabled": enabled, "kubernetes.azure.com/managedby": manager}
             running.api.patch(f"/api/v1/namespaces/{name}", {"metadata": {"labels": labels}})
         yield running
 
@@ -132,6 +134,30 @@ def test_every_pod_meets_the_restricted_standard_with_every_built_in_option_on(c
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
         (container,) = cluster.api.create(pod, dry_run=True)["spec"]["containers"]
         assert container["securityContext"]["readOnlyRootFilesystem"]
+
+
+@pytest.mark.parametrize("zones", [(None, None, None), ("a", "a", "b")], ids=["no-zones", "zones"])
+def test_the_webhooks_replicas_part_though_one_node_is_far_emptier(cluster, tools, zones):
+    template = render(LEAST_VALUES)["Deployment/pod-scaler-webhook"]["spec"]["template"]
+    for number, (zone, cpu) in enumerate(zip(zones, ("64", "2", "1"), strict=True)):
+        name = f"node-{number}"
+        labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone}
+        metadata = {"name": name, "labels": {key: value for key, value in labels.items() if value}}
+        status = {"allocatable": {"cpu": cpu, "memory": f"{cpu}Gi", "pods": "9"}}
+        node = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
+        cluster.api.create(node)
+
+    def placed(name):
+        metadata = template["metadata"] | {"name": name, "namespace": HOME}
+        cluster.api.create(template | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
+        path = f"/api/v1/namespaces/{HOME}/pods/{name}"
+        return wait_for(lambda: cluster.api.get(path)["spec"].get("nodeName"), "a node")
+
+    try:
+        with cluster.scheduler():
+            assert [placed("a"), placed("b")] == ["node-0", "node-2" if zones[0] else "node-1"]
+    finally:
+        tools.kubectl("delete", "-n", HOME, "pods,nodes", "--all", "--force", "--wait=false")
 
 
 def test_the_certificate_outlives_upgrades_until_its_secret_is_deleted(cluster, tools):

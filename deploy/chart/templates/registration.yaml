@@ -46,10 +46,13 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: {{ $name }}
   labels: {{- include "pod-scaler.labels" (list . "webhook") | nindent 4 }}
-  {{- if eq $from "cert-manager" }}
   annotations:
+    # AKS would take over namespaceSelector, and every later upgrade by Helm 4 would end in a
+    # conflict. The selector below leaves AKS's own namespaces out instead.
+    admissions.enforcer/disabled: "true"
+    {{- if eq $from "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ $namespace }}/{{ $name }}-issued
-  {{- end }}
+    {{- end }}
 webhooks:
   - name: pods.pod-scaler.svc
     admissionReviewVersions: [v1]
@@ -71,6 +74,7 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: {{ concat (list "kube-system" $namespace) $webhook.excludeNamespaces | uniq | toJson }}
+        - {key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}
         {{- if eq $webhook.namespaces "all" }}
         - {key: pod-scaler/enabled, operator: NotIn, values: ["false"]}
         {{- else }}

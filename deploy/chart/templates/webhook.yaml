@@ -7,14 +7,21 @@ container:
 pod:
   automountServiceAccountToken: true
   topologySpreadConstraints:
-    {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-    - topologyKey: {{ . }}
+    - topologyKey: kubernetes.io/hostname
       maxSkew: 1
       whenUnsatisfiable: ScheduleAnyway
       matchLabelKeys: [pod-template-hash]
       labelSelector:
         matchLabels: {{- include "pod-scaler.selector" (list $ "webhook") | nindent 10 }}
-    {{- end }}
+  # As a second constraint, the zone would turn both off on every node that has no zone.
+  affinity:
+    podAntiAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 100
+          podAffinityTerm:
+            topologyKey: topology.kubernetes.io/zone
+            labelSelector:
+              matchLabels: {{- include "pod-scaler.selector" (list $ "webhook") | nindent 16 }}
 mounts: [{name: tls, mountPath: /etc/pod-scaler/tls, readOnly: true}]
 volumes: [{name: tls, secret: {secretName: {{ include "pod-scaler.tlsSecret" . | quote }}}}]
 {{- end }}
