@@ -79,6 +79,9 @@ def test_yaml_means_what_it_means_to_kubernetes(read, text, value):
     ("text", "message"),
     [
         ("just words", "not a Kubernetes object"),
+        ("NAME   STATUS\na      Ready\n", "-o json"),
+        ("Name:   a\nRoles:  <none>\n", "-o json"),
+        ("apiVersion: v1\nkind: List\n" * 2, "line 3.* --- between documents"),
         ("metadata: {}", "it has no `kind`"),
         ("kind: pod", "'pod' is not a kind"),
         ("kind: POD", "'POD' is not a kind"),

@@ -31,7 +31,7 @@ def test_a_terminating_pod_is_still_charged(fit):
 def test_a_pod_without_a_node_is_mentioned_and_not_charged(fit):
     answer = fit([pod("x", 2)], [node("a"), pod("waiting", 3)])
     assert answer["result"] == "fit"
-    assert answer["notes"][0].startswith("Pending pods are not charged")
+    assert answer["notes"][0].endswith("may take room first: 1 pending pod.")
 
 
 def test_an_object_listed_twice_counts_once(fit):
@@ -77,6 +77,20 @@ def test_a_controllers_running_pods_count_towards_its_replicas(fit, kind, name, 
     scaled = controller(kind, pod("web", 2), replicas=2, parallelism=2)
     old = bound(name, 2, owner, labels={"pod-template-hash": "5d8"})
     assert staying(fit([scaled], [node("a"), old])) == [True, False]
+
+
+def test_amid_a_rollout_the_pod_of_the_new_revision_is_the_one_that_serves(fit):
+    old, new = (
+        bound(f"web-{h}-x", cpu, ("ReplicaSet", f"web-{h}"), labels={"pod-template-hash": h})
+        for h, cpu in (("old", 1), ("new", 3))
+    )
+    assert staying(fit([controller("Deployment", pod("web", 3))], [node("a"), old, new])) == [True]
+
+
+def test_the_sets_own_pending_pods_are_no_rivals(fit):
+    waiting = bound("job-x", 1, ("Job", "job"), at="", nominatedNodeName="a")
+    answer = fit([controller("Job", pod("job", 1))], [node("a"), bound("other", 1), waiting])
+    assert (answer["result"], answer["notes"]) == ("fit", [])
 
 
 def test_an_object_whose_owner_is_in_the_set_is_not_counted_again(fit):

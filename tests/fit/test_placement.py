@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from e2e.fit_objects import GPU, container, controller, node, pod
+from e2e.fit_objects import GPU, PREFERRED, container, controller, node, pod
 from pod_scaler.capacity.fit.decide import decide
 from pod_scaler.errors import InputError
 from tests.fit.questions import question
@@ -145,6 +145,18 @@ def test_a_proven_no_gives_its_argument(fit, sizes, proof):
     assert fit(cpus(*sizes), TWO)["proof"] == proof
 
 
+def test_a_proof_gives_bytes_in_units_that_people_read(fit):
+    pods = [pod(name, more={"ephemeral-storage": "2Gi"}) for name in "xy"]
+    proof = fit(pods, [node("a", more={"ephemeral-storage": "3000001Ki"})])["proof"]
+    assert "ask for 4Gi of ephemeral-storage" in proof
+    assert proof.endswith("have 2929Mi free")
+
+
+def test_objects_with_generated_names_may_be_given_twice(fit):
+    job = controller("Job", pod("x")) | {"metadata": {"generateName": "build-"}}
+    assert fit([job, job], TWO)["pods"] == 2
+
+
 def test_one_refused_pod_leaves_the_whole_set_unplaced(fit):
     answer = fit(cpus(1, 1, 5), TWO)
     assert (answer["result"], answer["placements"]) == ("no_fit", [])
@@ -172,7 +184,14 @@ def test_an_empty_set_is_an_error(fit, pods):
     [
         ([pod("x"), pod("x")], TWO, "Pod x: is given twice"),
         ([controller("Job", pod("x"), parallelism=10**9)], TWO, "limit of 20,000 pods"),
+        ([controller("Job", pod("x"))] * 2, TWO, "Job x: is given twice"),
         ([pod("x")], [pod("y")], "holds no Node"),
+        ([pod("x")], [node("a") | {"status": {}}], "no Node has `pods`"),
+        (
+            [pod("x", affinity={"nodeAffinity": {PREFERRED: [{"weight": 10**30}]}})],
+            TWO,
+            r"\.weight",
+        ),
         ([pod("x")], [node("a", "four")], "Node a: 'four' is not a quantity"),
         ([pod("x")], [*TWO, pod("y", "1 core", nodeName="a")], "Pod y: '1 core' is not a"),
         (

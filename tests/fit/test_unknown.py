@@ -1,6 +1,6 @@
 import pytest
 
-from e2e.fit_objects import PREFERRED, ZONE, apart, controller, node, pod
+from e2e.fit_objects import GPU, PREFERRED, ZONE, apart, controller, node, pod
 
 TWO = [node("a"), node("b")]
 CLAIM = {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}
@@ -49,6 +49,19 @@ def test_what_is_not_modelled_is_named_and_never_a_yes(fit, spec, field):
 def test_a_pod_that_asks_for_more_than_its_limit_is_never_a_yes(fit, limit, fields):
     init = {"name": "i", "resources": {"requests": {"cpu": 2}, "limits": {"cpu": limit}}}
     assert named(fit([pod("x", 1, initContainers=[init])], TWO)) == fields
+
+
+@pytest.mark.parametrize(
+    ("gpus", "tolerations", "result"),
+    [(1, [], "unknown"), (1, [{"key": GPU, "operator": "Exists"}], "fit"), (0, [], "no_fit")],
+)
+def test_a_taint_named_after_a_requested_resource_may_be_tolerated_at_admission(
+    fit, gpus, tolerations, result
+):
+    reserved = node("a", more={GPU: "1"}, taints=[{"key": GPU, "effect": "NoSchedule"}])
+    assert (
+        fit([pod("x", more={GPU: gpus}, tolerations=tolerations)], [reserved])["result"] == result
+    )
 
 
 def test_fields_that_no_scheduler_reads_are_no_doubt(fit):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from pod_scaler.capacity.fit.answer import Answer, Raise, Raises, Refusal, Result
+from pod_scaler.capacity.fit.shape import quantity_of
 from pod_scaler.cli.output import print_table
 from pod_scaler.logs import printable
-from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.sizing.reasons import counted
 
 _MAX_ROWS = 20
@@ -60,7 +60,7 @@ def _lines(answer: Answer) -> Iterator[str]:
 
 
 def _refusal(refusal: Refusal) -> Iterator[str]:
-    requests = ", ".join(f"{name} {_amount(name, n)}" for name, n in refusal.requests.items())
+    requests = ", ".join(f"{name} {quantity_of(name, n)}" for name, n in refusal.requests.items())
     yield f"{refusal.pod} ({requests or 'no requests'}) is refused by {refusal.filter}:"
     for reason in refusal.reasons:
         yield f"  {counted(reason.nodes, 'node')}: {reason.text}"
@@ -77,17 +77,11 @@ def _raises(raises: Raises) -> Iterator[str]:
 
 def _raise(raise_: Raise) -> str:
     others = f" and {raise_.pods - 1} more" if raise_.pods > 1 else ""
-    before, after = (_amount(raise_.resource, n) for n in (raise_.written, raise_.raised))
+    before, after = (quantity_of(raise_.resource, n) for n in (raise_.written, raise_.raised))
     return (
         f"{raise_.pod}{others}, container {raise_.container}: "
         f"{raise_.resource} {before} -> {after} (rule {raise_.rule})"
     )
-
-
-def _amount(name: str, amount: int) -> str:
-    if name == "ephemeral-storage" or name.startswith("hugepages-"):
-        return Resource.MEMORY.quantity(amount)
-    return Resource(name).quantity(amount) if name in RESOURCES else str(amount)
 
 
 def _more(rows: int) -> Iterator[str]:

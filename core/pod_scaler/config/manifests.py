@@ -20,6 +20,7 @@ MAX_YAML_BYTES = 256 * 2**20
 
 # YAML may start with a brace too, but a larger file that does is damaged JSON.
 _MAX_FLOW_YAML_BYTES = 2**20
+_KUBECTL_PROSE = (b"NAME ", b"NAMESPACE ", b"Name: ")
 _SHOUTED = ("POD", "NODE", "JOB", "LIST")
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
@@ -97,6 +98,8 @@ def _from_json(data: bytes, origin: str) -> list[Manifest]:
 def _from_yaml(data: bytes, origin: str) -> list[Manifest]:
     if len(data) > MAX_YAML_BYTES:
         raise InputError(f"{origin}: YAML is limited to {MAX_YAML_BYTES // 2**20} MiB; use -o json")
+    if data.startswith(_KUBECTL_PROSE):
+        raise InputError(f"{origin}: this is kubectl's text for people; use `get` with -o json")
     return _from_documents(parse_documents(data, origin), origin)
 
 

@@ -69,6 +69,10 @@ class Pods:
     # The first pod's number, where the controller numbers its pods.
     first_index: int | None = None
 
+    @property
+    def namespace(self) -> str:
+        return str(self._first["metadata"]["namespace"])
+
     def fields(self, index: int = 0) -> Json:
         if self.first_index is None:
             return self._first
@@ -96,7 +100,7 @@ def pods_of(manifest: Manifest, namespace: str = "default") -> Pods | None:
         return None
     fields = manifest.fields()
     own = manifest.convert(fields, _Named).metadata
-    namespace = own.namespace or namespace
+    namespace = own.namespace or namespace or "default"
     if manifest.kind == "Pod":
         return Pods(manifest, 1, _admitted(manifest, fields, namespace))
     kind, name = manifest.kind, own.name or own.generate_name + _RANDOM_SUFFIX

@@ -60,7 +60,8 @@ class _Reader:
             elif not isinstance(key := self._value(event), str):
                 raise _error(event, "a key is not text; is this a template yet to be rendered?")
             if key in mapping:
-                raise _error(event, f"the key {key!r} is given twice")
+                hint = "; put a line with --- between documents" * (key == "apiVersion")
+                raise _error(event, f"the key {key!r} is given twice{hint}")
             mapping[key] = self._value(self._next())
         if "<<" in mapping:
             merged = mapping.pop("<<")

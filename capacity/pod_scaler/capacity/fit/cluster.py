@@ -15,7 +15,7 @@ from pod_scaler.clients.kubernetes import Kubernetes
 from pod_scaler.config.manifests import Manifest, read_manifests
 from pod_scaler.errors import InputError
 from pod_scaler.sizing.demand import effective_requests
-from pod_scaler.sizing.kube import amounts
+from pod_scaler.sizing.kube import Quantities, amounts
 from pod_scaler.sizing.node import Taint
 from pod_scaler.sizing.quota import QuotaStatus, ResourceQuota
 from pod_scaler.sizing.rooms import DaemonSet
@@ -97,6 +97,9 @@ def cluster_of(manifests: Iterable[Manifest], origin: str) -> Cluster:
             found[manifest.kind][metadata.namespace, metadata.name or position] = decoded
     if not found["Node"]:
         raise InputError(f"{origin}: holds no Node; try `kubectl get nodes,pods -A -o json`")
+    # Without this, a file that was stripped of its status would prove that nothing fits.
+    if not any("pods" in _room(node) for node in found["Node"].values()):
+        raise InputError(f"{origin}: no Node has `pods` in its status.allocatable; save them whole")
     try:
         return _assemble({kind: [*objects.values()] for kind, objects in found.items()})
     except ValueError as error:
@@ -148,9 +151,13 @@ def _resident(pod: Pod) -> Shape:
         raise ValueError(f"Pod {pod.metadata.name}: {error}") from None
 
 
+def _room(node: Node) -> Quantities:
+    return node.status.allocatable or node.status.capacity or {}
+
+
 def _settled(node: Node) -> Node:
     """As the API server and the node controller complete it."""
-    node.status.allocatable = node.status.allocatable or node.status.capacity
+    node.status.allocatable = _room(node)
     for condition in node.status.conditions or ():
         if cause := _CONDITION_TAINTS.get((condition.type, condition.status)):
             node.spec.taints = [*(node.spec.taints or ()), Taint(f"node.kubernetes.io/{cause}")]

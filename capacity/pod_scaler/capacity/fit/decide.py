@@ -20,6 +20,7 @@ from pod_scaler.capacity.fit.search import Search
 from pod_scaler.capacity.fit.shape import Shape
 from pod_scaler.capacity.fit.unmodelled import Effect, Unmodelled, unmodelled
 from pod_scaler.capacity.fit.walk import Walk, walks
+from pod_scaler.sizing.reasons import counted
 
 # On this many nodes or more, the scheduler may rank only a sample of them.
 _SAMPLED_FROM = 101
@@ -183,9 +184,7 @@ def _placements(question: Question, walk: Walk) -> list[Placement]:
 
 
 def _notes(question: Question) -> Iterator[str]:
-    own = {member.name for member in question.members}
-    others = [p for p in question.cluster.pending if f"{p.namespace}/{p.metadata.name}" not in own]
-    if others:
-        yield f"Pending pods are not charged, and may take room first: there are {len(others)}."
+    if pending := len(question.cluster.pending):
+        yield f"Not charged, though they may take room first: {counted(pending, 'pending pod')}."
     if not question.cluster.residents:
         yield "No pod is charged to the nodes."

@@ -38,8 +38,18 @@ class Member(NamedTuple):
 def templates_of(manifests: Sequence[Manifest], namespace: str, origin: str) -> list[Pods]:
     """Skips an object that runs no pods, such as a Service, and one whose owner is listed too."""
     found = [pods for manifest in manifests if (pods := pods_of(manifest, namespace))]
-    listed = {(_namespace(pods), pods.manifest.kind, pods.manifest.name) for pods in found}
-    found = [pods for pods in found if listed.isdisjoint(_owners(pods))]
+    described = [pods.manifest.decode(Described).metadata for pods in found]
+    listed = set()
+    for pods, own in zip(found, described, strict=True):
+        identity = pods.namespace, pods.manifest.kind, own.name
+        if own.name and identity in listed:
+            raise pods.manifest.error("is given twice; in one namespace, each needs its own name")
+        listed.add(identity)
+    found = [
+        pods
+        for pods, own in zip(found, described, strict=True)
+        if listed.isdisjoint((pods.namespace, o.kind, o.name) for o in own.owner_references or ())
+    ]
     if all(pods.count == 0 for pods in found):
         raise InputError(f"{origin}: the set is empty; give Pods, or objects with a pod template")
     _check_size(sum(pods.count or 0 for pods in found), origin)
@@ -49,14 +59,8 @@ def templates_of(manifests: Sequence[Manifest], namespace: str, origin: str) -> 
 def members_of(templates: Sequence[Pods], cluster: Cluster) -> list[Member]:
     """In arrival order, which is the file's."""
     members: list[Member] = []
-    named = set()
     for pods in templates:
-        manifest, metadata = pods.manifest, pods.fields()["metadata"]
-        name = f"{metadata['namespace']}/{manifest.name}"
-        if manifest.kind == "Pod" and metadata.get("name"):
-            if name in named:
-                raise manifest.error("is given twice; pods of one namespace need their own names")
-            named.add(name)
+        manifest, name = pods.manifest, f"{pods.namespace}/{pods.manifest.name}"
         members += [
             Member(name if manifest.kind == "Pod" else f"{name}[{index}]", shape, pods, node)
             for index, (shape, node) in enumerate(_shapes(pods, cluster))
@@ -65,15 +69,6 @@ def members_of(templates: Sequence[Pods], cluster: Cluster) -> list[Member]:
     if not members:
         raise templates[0].manifest.error("the set is empty, as its DaemonSets select no node")
     return members
-
-
-def _namespace(pods: Pods) -> str:
-    return str(pods.fields()["metadata"]["namespace"])
-
-
-def _owners(pods: Pods) -> list[tuple[str, str, str]]:
-    owners = pods.manifest.decode(Described).metadata.owner_references or ()
-    return [(_namespace(pods), owner.kind, owner.name) for owner in owners]
 
 
 def _check_size(count: int, origin: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from pod_scaler.capacity.fit.objects import Node, PodSpec
 from pod_scaler.sizing.kube import amount_of
-from pod_scaler.sizing.node import Filter, refusal, tolerates
+from pod_scaler.sizing.node import Filter, Taint, refusal, tolerates
 from pod_scaler.sizing.selectors import Requirement
 
 Ints = NDArray[np.int64]
@@ -58,6 +59,16 @@ class Nodes:
 
     def __len__(self) -> int:
         return len(self.all)
+
+    @cached_property
+    def reserving(self) -> dict[str, dict[str, Taint]]:
+        """By key and value, the taints that may reserve nodes for an extended resource."""
+        found: dict[str, dict[str, Taint]] = {}
+        for node in self.all:
+            for taint in node.spec.taints or ():
+                if taint.effect == "NoSchedule" and "/" in taint.key:
+                    found.setdefault(taint.key, {})[taint.value] = taint
+        return found
 
     def label(self, key: str) -> Column:
         if key not in self._labels:

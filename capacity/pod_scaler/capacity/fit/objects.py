@@ -1,13 +1,15 @@
 """What placing pods reads of Kubernetes objects, beyond what sizing them does."""
 
+from typing import Annotated
+
 import msgspec
 
 from pod_scaler.sizing import node, pod
 from pod_scaler.sizing.kube import Identity, KubeStruct, Quantities
 from pod_scaler.sizing.selectors import NodeSelectorTerm
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Condition(KubeStruct):
@@ -28,12 +30,12 @@ class Container(pod.Container):
 
 
 class Preference(KubeStruct):
-    weight: int
+    weight: Annotated[int, msgspec.Meta(ge=1, le=100)]
     preference: NodeSelectorTerm
 
 
 class NodeAffinity(pod.NodeAffinity):
-    preferred: list[Preference] | None = msgspec.field(default=None, name=_PREFERRED)
+    preferred: list[Preference] | None = msgspec.field(default=None, name=PREFERRED)
 
 
 class PodAffinityTerm(pod.PodAffinityTerm):
@@ -42,7 +44,7 @@ class PodAffinityTerm(pod.PodAffinityTerm):
 
 
 class PodAffinity(pod.PodAffinity):
-    required: list[PodAffinityTerm] | None = msgspec.field(default=None, name=_REQUIRED)  # type: ignore[assignment]
+    required: list[PodAffinityTerm] | None = msgspec.field(default=None, name=REQUIRED)  # type: ignore[assignment]
 
 
 class Affinity(pod.Affinity):

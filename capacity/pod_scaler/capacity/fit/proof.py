@@ -8,7 +8,8 @@ import numpy as np
 
 from pod_scaler.capacity.fit.ledger import Charge, Ledger
 from pod_scaler.capacity.fit.nodes import ABSENT, Mask
-from pod_scaler.sizing.quantity import RESOURCES, Resource
+from pod_scaler.capacity.fit.shape import is_bytes, quantity_of
+from pod_scaler.sizing.quantity import MIB
 
 
 class Proof(NamedTuple):
@@ -47,10 +48,11 @@ def _too_much(ledger: Ledger, counts: Counter[Charge], nodes: Mask) -> Iterator[
         wanted = sum(int(charge.requests[row]) * count for charge, count in counts.items())
         free = sum(np.maximum(ledger.free[row, nodes], 0).tolist())
         if wanted > free:
-            show = Resource(name).quantity if name in RESOURCES else str
+            # Nodes report their memory in Ki. Rounding it down only widens the gap.
+            free -= free % MIB if is_bytes(name) and free > MIB else 0
             yield (
-                f"{counts.total()} pods ask for {show(wanted)} of {name}, "
-                f"and the nodes that could take them have {show(free)} free"
+                f"{counts.total()} pods ask for {quantity_of(name, wanted)} of {name}, "
+                f"and the nodes that could take them have {quantity_of(name, free)} free"
             )
 
 

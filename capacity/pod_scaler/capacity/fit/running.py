@@ -1,7 +1,9 @@
 """Finds the members of a set that are on a node already, so that none is charged twice."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from pod_scaler.capacity.fit.cluster import Cluster
@@ -24,12 +26,19 @@ def settle(
     """The members that need a node, those that have one, and the cluster without replaced pods.
 
     A member that asks for more than the pod that runs for it, or for another node, replaces it.
+    So does any member a pod of its own that is pending.
     """
     twins = _by_identity(cluster.residents, {member.shape.pod.namespace for member in members})
     nodes = {node.metadata.name: node for node in cluster.nodes}
     new, running, claimed, replaced = [], [], set(), set()
+    own: set[_Identity] = set()
     for member in members:
-        candidates = twins.get(_identity_of(member), [])
+        identity = _identity_of(member)
+        candidates = twins.get(identity, [])
+        if identity not in own:
+            own.add(identity)
+            # Amid a rollout, the pods of the new revision are taken first.
+            candidates.sort(key=partial(_serves, member.shape, nodes))
         while candidates and id(candidates[-1]) in claimed:
             candidates.pop()
         if not candidates:
@@ -37,13 +46,14 @@ def settle(
             continue
         twin = candidates.pop()
         claimed.add(id(twin))
-        node = nodes[twin.pod.spec.node_name or ""]
-        if _serves(twin, member.shape, node):
-            running.append(Running(member, node.metadata.name))
+        if _serves(member.shape, nodes, twin):
+            running.append(Running(member, twin.pod.spec.node_name or ""))
         else:
             replaced.add(id(twin))
             new.append(member)
-    return new, running, cluster.keeping(lambda resident: id(resident) not in replaced)
+    others = [pod for pod in cluster.pending if own.isdisjoint(_identities(pod))]
+    rest = cluster.keeping(lambda resident: id(resident) not in replaced)
+    return new, running, replace(rest, pending=others)
 
 
 def _by_identity(residents: Sequence[Shape], namespaces: set[str]) -> dict[_Identity, list[Shape]]:
@@ -52,10 +62,15 @@ def _by_identity(residents: Sequence[Shape], namespaces: set[str]) -> dict[_Iden
         pod = resident.pod
         # A pod that is terminating keeps its room until it is gone, and serves no one.
         if pod.namespace in namespaces and not pod.metadata.deletion_timestamp:
-            found[pod.namespace, "Pod", pod.metadata.name].append(resident)
-            found[_controller(pod, pod.spec.node_name)].append(resident)
-    found.pop((), None)
+            for identity in _identities(pod):
+                found[identity].append(resident)
     return found
+
+
+def _identities(pod: Pod) -> Iterable[_Identity]:
+    """Those by which a member may claim a pod of the cluster."""
+    by_name = pod.namespace, "Pod", pod.metadata.name
+    return filter(None, (by_name, _controller(pod, pod.spec.node_name)))
 
 
 def _identity_of(member: Member) -> _Identity:
@@ -76,9 +91,9 @@ def _controller(pod: Pod, node: str | None) -> _Identity:
     return pod.namespace, owner.kind, owner.name, node if owner.kind == "DaemonSet" else None
 
 
-def _serves(running: Shape, wanted: Shape, node: Node) -> bool:
+def _serves(wanted: Shape, nodes: Mapping[str, Node], running: Shape) -> bool:
     """The webhook may have raised the running pod, so it need not be equal."""
-    spec = wanted.pod.spec
+    spec, node = wanted.pod.spec, nodes[running.pod.spec.node_name or ""]
     return (
         spec.node_name in (None, "", node.metadata.name)
         and selects(spec, node)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pod_scaler.capacity.fit.objects import Pod, PodAffinity, PodSpec
 from pod_scaler.sizing import demand, pod
 from pod_scaler.sizing.kube import Quantities, amounts
-from pod_scaler.sizing.quantity import MIB
+from pod_scaler.sizing.quantity import MIB, Resource
 from pod_scaler.sizing.selectors import LabelSelector, satisfies
 
 ANY_ADDRESS = "0.0.0.0"
@@ -67,6 +67,16 @@ def shape_of(of: Pod) -> Shape:
         tuple(_terms(of, affinity.pod_anti_affinity)) if affinity else (),
         of,
     )
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def quantity_of(resource: str, amount: int) -> str:
+    if is_bytes(resource):
+        return Resource.MEMORY.quantity(amount)
+    return Resource.CPU.quantity(amount) if resource == "cpu" else str(amount)
 
 
 def selected(selector: Selector | None, labels: Mapping[str, str]) -> bool:
