@@ -21,6 +21,8 @@ _UNITS_MS = {
     "m": MINUTE_MS,
     "s": SECOND_MS,
 }
+# The end of ten-digit Unix seconds.
+_LATEST_MS = 10**10 * SECOND_MS
 _PART = re.compile(rf"([0-9]{{1,12}})({'|'.join(_UNITS_MS)})")
 
 
@@ -47,6 +49,12 @@ def format_duration(duration_ms: int) -> str:
 
 def parse_time_ms(text: str) -> int:
     """RFC 3339 (UTC unless it has an offset), Unix seconds, `now`, or a duration before now."""
+    if 0 <= (time_ms := _time_ms(text)) < _LATEST_MS:
+        return time_ms
+    raise ValueError(f"{text!r} is not between the years 1970 and 2286")
+
+
+def _time_ms(text: str) -> int:
     try:
         if text == "now":
             return now_ms()

@@ -7,7 +7,9 @@ import pytest
 from e2e.capacity_state import Machine, tenant
 from e2e.processes import LOOPBACK, free_port, run_pod_scaler
 from pod_scaler.capacity.headroom import series as series_module
+from pod_scaler.capacity.headroom.inputs import window_of
 from pod_scaler.clients.prometheus import Prometheus, TransientError
+from pod_scaler.times import DAY_MS, now_ms
 from tests.e2e import headroom_stage
 from tests.e2e.headroom_stage import HOUR
 from tests.headroom_cli import headroom
@@ -151,6 +153,11 @@ def test_a_fault_of_our_own_does_not_fail_the_job(stage, monkeypatch):
     assert "No report could be made: a fault in pod-scaler" in ran.out
 
 
+def test_the_longest_window_can_be_asked_for_by_its_length():
+    since_ms = now_ms() - 400 * DAY_MS - 5
+    assert window_of(since_ms, None)[0] == since_ms
+
+
 def test_text_from_metrics_cannot_steer_the_terminal(stage):
     machines = [Machine("a"), Machine("b", taints=[("[red]\x1b[2J", "", "NoSchedule")])]
     stage.write(stage.scraped(machines, [tenant("job", "a", stage.at(), 5)]))
@@ -167,6 +174,9 @@ def test_text_from_metrics_cannot_steer_the_terminal(stage):
         (["--upper", "nan"], "fractions"),
         (["-l", 'a="b"'], "--selector"),
         (["--nodes", "("], "--nodes"),
+        (["--nodes", "a{99999999999}"], "--nodes"),
+        (["--until", "9999-12-31T23:59:59-10:00"], "--until"),
+        (["--since", "99999y", "--until", "99998y"], "1970"),
         (["--tolerate", "a:Never"], "--tolerate"),
         (["--label", "x"], "--label"),
         (["--with-raises"], "--config"),

@@ -10,6 +10,7 @@ from e2e.capacity_state import Machine, Part, Tenant, tenant
 from e2e.config import write_config
 from e2e.pods import GI
 from e2e.processes import run_pod_scaler
+from pod_scaler.clients.prometheus import Prometheus, TooLargeError
 from pod_scaler.config.load import load_config
 from tests.e2e import headroom_stage
 from tests.e2e.headroom_stage import HOUR
@@ -115,6 +116,32 @@ def test_raises_are_those_of_the_webhook_pod_by_pod(stage, config, raised):
     assert "big" in workload["key"].values()
     assert workload["mean_millicores"] == after["cpu"]["p90"] - 4500
     assert "ADDS MOST" in stage.run("--with-raises", "--config", config).out
+    slices = stage.run("--with-raises", "--config", config, "--every", "30m").out
+    assert slices.count("OVERSUBSCRIBED") == 2
+
+
+def test_pods_that_are_alike_are_raised_within_the_nodes_of_their_own_time(stage, config, raised):
+    stage.end += HOUR
+    machines = [Machine("small", 2, exists=stage.at()), Machine("large", exists=stage.at(60, 120))]
+    first = big(stage, "first", "small", {"cpu": 1})
+    second = replace(first, name="second", node="large", bound=stage.at(60, 120))
+    stage.write(stage.scraped(machines, [first, second]))
+    after = stage.report("--with-raises", "--config", config)["raises"]["after"]["cpu"]
+    assert (after["peak"], after["peak_fraction"]) == (raised, 1)
+
+
+def test_labels_too_many_for_one_query_are_read_in_pieces(stage, config, raised, monkeypatch):
+    instants, refusals = Prometheus.instants, [TooLargeError("too many samples")]
+
+    def refusing_once(self, query, at_ms):
+        if "kube_pod_labels" in query and refusals:
+            raise refusals.pop()
+        return instants(self, query, at_ms)
+
+    monkeypatch.setattr(Prometheus, "instants", refusing_once)
+    stage.write(stage.scraped([Machine("a")], [big(stage, "job", "a", {"cpu": 1})]))
+    record = stage.report("--with-raises", "--config", config)
+    assert (record["raises"]["after"]["cpu"]["p90"], record["series"]["samples"]) == (raised, 120)
 
 
 def test_a_pod_whose_containers_are_not_exported_is_left_as_it_is(stage, config, raised):

@@ -10,6 +10,7 @@ from e2e.pods import GI
 from e2e.series import Series
 from e2e.victoria import ABSENT, VICTORIA_METRICS, victoria_metrics
 from pod_scaler.capacity.headroom import chunks
+from pod_scaler.times import format_time
 from tests.e2e import headroom_stage
 from tests.e2e.headroom_stage import HOUR
 
@@ -164,12 +165,15 @@ def test_a_pool_is_selected_by_label_role_or_name(stage):
         assert cpu(stage.report(*flags))["ledger_max"] == cores * 1000, flags
 
 
-@pytest.mark.parametrize("selector", ["pool=ci", "pool!=ci"])
+@pytest.mark.parametrize(
+    "selector", ["pool=ci", "pool!=ci", "node-role.kubernetes.io/master!=true"]
+)
 def test_a_selector_on_labels_that_are_not_exported_names_the_flag(stage, selector):
     stage.write(stage.loaded(9))
     record = stage.report("-l", selector, "--gate")
     assert cpu(record)["p90_fraction"] is None
-    assert "--metric-labels-allowlist=nodes=[pool]" in record["absent"]
+    key = selector.partition("=")[0].rstrip("!")
+    assert f"--metric-labels-allowlist=nodes=[{key}]" in record["absent"]
 
 
 def test_a_pod_is_charged_its_largest_stage_and_its_overhead(stage):
@@ -257,6 +261,40 @@ def test_usage_stands_beside_requests_and_a_kubelet_scraped_twice_counts_once(st
     assert cpu(record)["usage"]["p90"] == 1000
     assert cpu(record)["usage"]["p90_fraction"] == pytest.approx(0.05)
     assert record["nodes"][0]["memory"]["usage"]["peak"] == 2 * GI
+
+
+def test_a_node_whose_kubelet_is_not_scraped_has_unknown_usage_and_an_empty_one_is_idle(stage):
+    pods = [
+        replace(tenant("seen", "a", stage.at(), 4), uses={"cpu": 2, "memory": GI}),
+        tenant("unseen", "b", stage.at(), 4),
+    ]
+    stage.write(stage.scraped(map(Machine, "abc"), pods))
+    record = stage.report()
+    used = [node["cpu"]["usage"] for node in record["nodes"]]
+    assert [usage and usage["p90"] for usage in used] == [2000, None, 0]
+    assert cpu(record)["usage"]["p90_fraction"] == pytest.approx(0.1)
+    assert "cpu usage is unknown for 1 node, which its total omits" in record["notes"]
+
+
+def test_a_window_that_starts_before_the_data_says_so(stage):
+    stage.write(stage.loaded(5))
+    assert "no scrape before" not in stage.run().out
+    first, stage.start = format_time(stage.start * 1000), stage.start - 1800
+    assert f"no scrape before {first}" in stage.run().out
+
+
+@pytest.mark.parametrize("replica_honours_labels", [False, True])
+def test_a_pending_pod_is_not_charged_to_the_node_of_the_exporter(stage, replica_honours_labels):
+    def renamed(one):
+        """As a scrape without `honor_labels` leaves it."""
+        target = {"namespace": "monitoring", "pod": "exporter", "node": "a", "job": "endpoints"}
+        kept = {f"exported_{k}": v for k, v in one.labels.items() if k in target and v}
+        return one.with_labels(**target, **kept)
+
+    pods = [tenant("job", "b", stage.at(), 5), tenant("pending", "", stage.at(), 50)]
+    series = stage.scraped(map(Machine, "ab"), pods)
+    stage.write([*map(renamed, series), *series * replica_honours_labels])
+    assert [node["cpu"]["peak"] for node in stage.report()["nodes"]] == [0, 5000]
 
 
 def test_values_that_are_no_amounts_are_not_counted(stage):

@@ -102,6 +102,12 @@ def test_a_line_that_is_no_record_is_named(run, name, wrong, named):
     assert named in ran.error
 
 
+def test_refusals_are_unknown_where_no_record_has_a_census(run):
+    uncounted = record(census={"state": "not_requested", "shortage_pods": None})
+    for records, expected in (([uncounted], None), ([uncounted, record()], 0)):
+        assert run("window", records, "-o", "json").json["total"]["refusal_warnings"] == expected
+
+
 def test_twenty_fresh_whole_records_are_healthy_and_none_are_not(run):
     assert run("health", [record(13)] * 18 + [record(fraction=None)] * 2).code == 0
     assert run("health", []).code == 1

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from pod_scaler.capacity.headroom.labels import PodId, label, node_of, pod_of
+from pod_scaler.capacity.headroom.labels import ByPod, PodId, label, nodes_of, pod_of
 from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Floats, Grid, Mask, Scrapes
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Labels
@@ -16,8 +16,6 @@ from pod_scaler.sizing.demand import effective_request
 from pod_scaler.sizing.kube import Quantities
 from pod_scaler.sizing.pod import Container, PodSpec, Resources
 from pod_scaler.sizing.quantity import RESOURCES, Resource
-
-T = TypeVar("T")
 
 # The parts of a pod, in the order that we take them to start in. Metrics do not give the order of
 # init containers; with the sidecars last, no pod is charged more than the scheduler charges it.
@@ -63,20 +61,6 @@ class Commitments(NamedTuple):
         return totals
 
 
-class ByPod(Generic[T]):
-    """Facts about pods. Names are reused, so uids must agree where both sides have one."""
-
-    def __init__(self) -> None:
-        self._by_name: dict[tuple[str, str], list[tuple[str, T]]] = {}
-
-    def add(self, pod: PodId, fact: T) -> None:
-        self._by_name.setdefault(pod[:2], []).append((pod.uid, fact))
-
-    def of(self, pod: PodId) -> list[T]:
-        found = self._by_name.get(pod[:2], ())
-        return [fact for uid, fact in found if uid == pod.uid or not uid or not pod.uid]
-
-
 def read_commitments(scrapes: Scrapes, every_pod: bool = False) -> Commitments:
     """With `every_pod`, those that request nothing have stays too."""
     phases = scrapes.flags(metrics.PHASE, "pod", 'phase=~"Succeeded|Failed"')
@@ -87,8 +71,9 @@ def read_commitments(scrapes: Scrapes, every_pod: bool = False) -> Commitments:
     rows = _read_requests(scrapes)
     bindings: dict[tuple[PodId, str], Mask] = {}
     if every_pod or not any(node for _, node in rows):
-        for labels, values in scrapes.flags(metrics.POD_INFO, "pod", 'node!=""').rows():
-            key = pod_of(labels), node_of(labels)
+        info = scrapes.flags(metrics.POD_INFO, "pod", 'node!=""')
+        for node, (labels, values) in zip(nodes_of(info.labels), info.rows(), strict=True):
+            key = pod_of(labels), node
             bindings[key] = (values > 0) | bindings.get(key, False)
     stays = list(_stays(rows, bindings, finished, _read_overheads(scrapes)))
     degraded = None
@@ -145,16 +130,15 @@ def _read_requests(scrapes: Scrapes) -> dict[tuple[PodId, str], list[_Row]]:
     for found in scrapes.latest(metrics.INIT_INFO, 'restart_policy="Always"'):
         sidecars.add(pod_of(found.metric), label(found.metric, "container"))
     rows = defaultdict(list)
-    for part, grid in (
-        (MAIN, scrapes.amounts(metrics.REQUESTS, "pod", metrics.SIZED)),
-        (INIT, init),
-    ):
-        for labels, values, low, high, samples in _outlined(grid):
+    main = scrapes.amounts(metrics.REQUESTS, "pod", metrics.SIZED)
+    nodes, count = nodes_of([*main.labels, *init.labels]), len(main.labels)
+    for part, grid, homes in ((MAIN, main, nodes[:count]), (INIT, init, nodes[count:])):
+        for node, (labels, values, low, high, samples) in zip(homes, _outlined(grid), strict=True):
             if samples:
                 pod, container = pod_of(labels), label(labels, "container")
                 own = SIDECAR if part == INIT and container in sidecars.of(pod) else part
                 request = Request(own, container, labels["resource"], high)
-                rows[pod, node_of(labels)].append(_Row(request, low != high, samples, values))
+                rows[pod, node].append(_Row(request, low != high, samples, values))
     return rows
 
 
@@ -179,12 +163,12 @@ def _read_exact(
 ) -> dict[tuple[str, str, str], dict[Resource, Floats]]:
     exact: dict[tuple[str, str, str], dict[Resource, Floats]] = {}
     grid = scrapes.foreign_grid(metrics.EXACT_REQUEST, metrics.SIZED, 'node!=""')
-    for labels, values in grid.rows():
+    for node, (labels, values) in zip(nodes_of(grid.labels), grid.rows(), strict=True):
         pod, resource = pod_of(labels), Resource(labels["resource"])
         amounts = np.rint(values * resource.scale)
         for ended in finished.of(pod):
             amounts[ended] = np.nan
-        own = exact.setdefault((pod.namespace, pod.name, node_of(labels)), {})
+        own = exact.setdefault((pod.namespace, pod.name, node), {})
         own[resource] = np.fmax(own.get(resource, np.nan), amounts)
     return exact
 

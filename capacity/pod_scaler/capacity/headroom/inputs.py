@@ -41,12 +41,11 @@ def window_of(since_ms: int | None, until_ms: int | None) -> Span:
     """The last hour, unless told otherwise."""
     end = now_ms() if until_ms is None else until_ms
     start = end - HOUR_MS if since_ms is None else since_ms
-    if start < 0 or end - start > MAX_WINDOW_DAYS * DAY_MS:
-        raise InputError(
-            f"--since: a window starts after 1970 and spans {MAX_WINDOW_DAYS}d at most"
-        )
+    # In whole days, as `--since 400d` was read a moment before the end.
+    if (end - start) // DAY_MS > MAX_WINDOW_DAYS:
+        raise InputError(f"--since: a window spans {MAX_WINDOW_DAYS}d at most")
     if start >= end:
-        raise InputError(f"--since must be before --until, which is {format_time(max(end, 0))}")
+        raise InputError(f"--since must be before --until, which is {format_time(end)}")
     return start, end
 
 

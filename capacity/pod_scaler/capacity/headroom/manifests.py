@@ -6,12 +6,11 @@ from pod_scaler.capacity.headroom.commitments import (
     INIT,
     MAIN,
     SIDECAR,
-    ByPod,
     Request,
     Stay,
     spec_of,
 )
-from pod_scaler.capacity.headroom.labels import label, pod_of
+from pod_scaler.capacity.headroom.labels import ByPod, label, pod_of
 from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Scrapes
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Instant, Labels

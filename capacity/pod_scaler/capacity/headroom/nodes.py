@@ -127,17 +127,20 @@ class _Reader:
         key = requirement.key
         without = requirement.holds({})
         holds = np.full(self._shape, without)
-        for node, value, seen in self._label_values(key, exported, needed=not without):
+        for node, value, seen in self._label_values(requirement, exported):
             if node in self._rows and requirement.holds({key: value}) != without:
                 holds[self._rows[node], seen] = not without
         return holds
 
-    def _label_values(self, key: str, exported: Grid, needed: bool) -> list[tuple[str, str, Mask]]:
+    def _label_values(
+        self, requirement: Requirement, exported: Grid
+    ) -> list[tuple[str, str, Mask]]:
         """Each node that has the label, its value, and in which scrapes."""
-        tag = tag_name("label", key)
+        key, tag = requirement.key, tag_name("label", requirement.key)
         found = [(node_of(ls), ls[tag], values > 0) for ls, values in exported.rows() if tag in ls]
-        if key.startswith(_ROLE_PREFIX):
-            # A role's value is mostly empty, and Prometheus drops a label with an empty value.
+        # A role's value is mostly empty, and Prometheus drops a label with an empty value. The
+        # metric of roles gives no value, so it cannot answer for any other.
+        if key.startswith(_ROLE_PREFIX) and "" in (requirement.values or [""]):
             roles, valued = self._scrapes.flags(metrics.ROLE, "node"), {node for node, *_ in found}
             return found + [
                 (node_of(labels), "", values > 0)
@@ -152,6 +155,7 @@ class _Reader:
                 f"no node has {tag} in {metrics.NODE_LABELS}; start kube-state-metrics with "
                 f"--metric-labels-allowlist=nodes=[{key}], or select by name with --nodes"
             )
+            needed = not requirement.holds({})
             if needed or not any(n.startswith("label_") for ls in exported.labels for n in ls):
                 self._fault = problem
             else:

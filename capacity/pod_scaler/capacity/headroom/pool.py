@@ -29,7 +29,7 @@ def parse_pool(selector: str = "", names: str = "", tolerations: Sequence[str] =
     parts = _COMMA_OUTSIDE_BRACKETS.split(selector) if selector.strip() else []
     try:
         pattern = re.compile(names) if names else None
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"--nodes: {names!r} is not a regular expression: {error}") from None
     described = [
         selector,

@@ -36,7 +36,8 @@ Blocks = Iterator[str | Table]
 
 
 def of_record(record: Record) -> Blocks:
-    yield f"Headroom of {record.pool or 'all nodes'}, {record.title} to {record.until:%FT%TZ}"
+    pool = f"nodes {record.pool}" if record.pool else "all nodes"
+    yield f"Headroom of {pool}, {record.title} to {record.until:%FT%TZ}"
     if record.absent:
         yield f"No report could be made: {record.absent}"
     else:
@@ -52,18 +53,9 @@ def of_record(record: Record) -> Blocks:
 
 def of_slices(records: Iterable[Record]) -> Blocks:
     """Takes in the records at once, so that they are all made before anything is printed."""
-    rows = [
-        [
-            record.title,
-            _text(record.series.usable),
-            _percent(record.cluster.cpu.p90_fraction),
-            _percent(record.cluster.memory.p90_fraction),
-            _text(record.verdict.band),
-            "; ".join(record.verdict.withheld or ()),
-        ]
-        for record in records
-    ]
-    return iter([Table(["SLICE", "SAMPLES", "CPU P90", "MEMORY P90", "BAND", "WITHHELD"], rows)])
+    rows = [_slice(record) for record in records]
+    headers = [*max(rows, key=len)]
+    return iter([Table(headers, [[row.get(h, "unknown") for h in headers] for row in rows])])
 
 
 def of_window(window: Window) -> Blocks:
@@ -94,6 +86,21 @@ def of_ledger(statement: Statement) -> Blocks:
     )
     yield from (f"Note: {note}" for note in statement.notes)
     yield from (f"FAIL  {failure}" for failure in statement.failures)
+
+
+def _slice(record: Record) -> dict[str, str]:
+    cells = {
+        "SLICE": record.title,
+        "SAMPLES": _text(record.series.usable),
+        "CPU P90": _percent(record.cluster.cpu.p90_fraction),
+        "MEMORY P90": _percent(record.cluster.memory.p90_fraction),
+        "BAND": _text(record.verdict.band),
+    }
+    if record.raises.state is not State.NOT_REQUESTED:
+        cells["WITH RAISES"] = _text(record.raises.after and record.raises.after.band)
+    if record.census.state is not State.NOT_REQUESTED:
+        cells["REFUSED"] = _refused(record.census)
+    return cells | {"WITHHELD": "; ".join(record.verdict.withheld or ())}
 
 
 def _verdict(record: Record) -> Blocks:
@@ -136,8 +143,12 @@ def _listing(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Blocks:
     if rows:
         yield ""
         yield Table(headers, rows[:_LISTED])
-    if len(rows) > _LISTED:
-        yield f"and {len(rows) - _LISTED} more; -o json has them all"
+    yield from _more(len(rows))
+
+
+def _more(rows: int) -> Blocks:
+    if rows > _LISTED:
+        yield f"and {rows - _LISTED} more; -o json has them all"
 
 
 def _cells(resource: Resource, figures: Figures) -> list[str]:
@@ -156,10 +167,15 @@ def _census(census: Census) -> Blocks:
     if census.state is not State.READ:
         yield _unknown("Refusals", census)
         return
-    least = "at least " if census.lower_bound else ""
-    yield f"Refused pods: {least}{census.pods}, of which {census.shortage_pods} met a shortage"
-    yield from (f"  {c.pods:>5}  {c.kind:<10}  {c.cause}" for c in census.causes or ())
+    yield f"Refused pods: {_refused(census)}, of which {census.shortage_pods} met a shortage"
+    causes = census.causes or []
+    yield from (f"  {c.pods:>5}  {c.kind:<10}  {c.cause}" for c in causes[:_LISTED])
+    yield from _more(len(causes))
     yield from (f"  A lower bound: {reason}" for reason in census.lower_bound)
+
+
+def _refused(census: Census) -> str:
+    return "at least " * bool(census.lower_bound) + _text(census.pods)
 
 
 def _waits(waits: Waits) -> Blocks:
@@ -218,7 +234,7 @@ def _tally(tally: Tally) -> list[str]:
         tally.gate_withheld,
         tally.unanswered,
     )
-    return [str(cell) for cell in cells]
+    return [*map(_text, cells)]
 
 
 def _amount(resource: Resource, amount: float | None) -> str:

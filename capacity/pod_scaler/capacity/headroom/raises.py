@@ -14,7 +14,7 @@ from pod_scaler.capacity.headroom.scrapes import Floats, Scrapes
 from pod_scaler.capacity.headroom.spread import Spread
 from pod_scaler.capacity.headroom.verdict import band_of
 from pod_scaler.clients import metric_names as metrics
-from pod_scaler.clients.prometheus import PrometheusError
+from pod_scaler.clients.prometheus import PrometheusError, TooLargeError
 from pod_scaler.planner import Planner
 from pod_scaler.sizing.bounds import Cluster
 from pod_scaler.sizing.keyer import Workload
@@ -25,6 +25,7 @@ from pod_scaler.sizing.quantity import RESOURCES, Resource
 
 _SIDES = ("before", "after")
 _TOP = 10
+_MAX_PLANNED = 20_000
 
 
 class RaisesTally:
@@ -33,27 +34,37 @@ class RaisesTally:
         self._spreads: dict[Resource, Spread] = defaultdict(Spread)
         # By workload id: millicores and bytes, summed over samples.
         self._added: dict[str, Floats] = defaultdict(lambda: np.zeros(len(RESOURCES)))
-        self._matched = False
+        self._tag_names = planner.snapshot.keyer().tag_names
+        self._sizes: list[Node] = []
+        self._cluster = Cluster(self._shapes)
+        # A workload's pods are mostly alike, so each form of them is planned once.
+        self._planned: dict[bytes, Floats] = {}
         self._fault: str | None = None
 
     def add(
         self, scrapes: Scrapes, ledger: Ledger, stays: list[Stay], committed: dict[Resource, Floats]
     ) -> None:
+        """Raises TooLargeError, with nothing added, if a shorter chunk may be read."""
         try:
-            manifests = Manifests(scrapes, self._planner.snapshot.keyer().tag_names)
+            manifests = Manifests(scrapes, self._tag_names)
+        except TooLargeError:
+            raise
         except PrometheusError as error:
             self._fault = f"Prometheus could not be read: {error}"
             return
         counted = ledger.counted & ledger.readable
         as_run = [np.where(counted, committed[resource], 0).sum(axis=0) for resource in RESOURCES]
         totals = np.array([[total] * len(_SIDES) for total in as_run])
-        cluster = Cluster([*_node_shapes(ledger), *self._shapes])
+        if (sizes := _node_shapes(ledger)) != self._sizes:
+            self._sizes, self._cluster, self._planned = sizes, Cluster([*sizes, *self._shapes]), {}
         for stay in stays:
             row = ledger.rows.get(stay.node)
             if row is not None and (during := stay.during & counted[row]).any():
-                changes = self._changes(manifests.pod(stay), cluster, int(during.sum()))
-                if changes is not None:
+                pod = manifests.pod(stay)
+                if workload := self._planner.workload(pod, pod.metadata.namespace):
+                    changes, samples = self._changes(pod, workload), np.count_nonzero(during)
                     totals += changes[:, :, None] * during
+                    self._added[workload.id()] += (changes[:, 1] - changes[:, 0]) * samples
         for resource, sides in zip(RESOURCES, totals, strict=True):
             ledgers = np.where(ledger.readable, ledger.total(resource), 0)
             self._spreads[resource].add(_SIDES, sides, np.array([ledgers] * len(_SIDES)))
@@ -61,25 +72,25 @@ class RaisesTally:
     def result(self, bounds: Bounds, samples: int) -> Raises:
         if self._fault:
             return Raises(State.UNREADABLE, self._fault)
-        if not self._matched:
+        if not self._added:
             reason = f"no pod in the pool matches a rule; does {metrics.LABELS} have the keys?"
             return Raises(State.EMPTY, reason)
         before, after = (self._outcome(side, bounds) for side in _SIDES)
         return Raises(State.READ, None, before, after, self._additions(samples))
 
-    def _changes(self, pod: Pod, cluster: Cluster, samples: int) -> Floats | None:
+    def _changes(self, pod: Pod, workload: Workload) -> Floats:
         """By resource, how the pod as written and as raised differ from the pod as it ran."""
-        namespace = pod.metadata.namespace
-        plan = self._planner.plan(pod, namespace, cluster.bounds(namespace))
-        if plan.workload is None:
-            return None
-        self._matched = True
-        as_run, before, after = (
-            np.array([*demand_of(spec).values()], float)
-            for spec in (pod.spec, _as_written(pod), plan.applied(pod).spec)
-        )
-        self._added[plan.workload.id()] += (after - before) * samples
-        return np.array([before - as_run, after - as_run]).T
+        key = msgspec.json.encode((workload, pod.spec, pod.metadata.annotations))
+        if key not in self._planned:
+            if len(self._planned) >= _MAX_PLANNED:
+                self._planned.clear()
+            bounds = self._cluster.bounds(pod.metadata.namespace)
+            raised = self._planner.plan_for(pod, workload, bounds).applied(pod)
+            as_run, *sides = (
+                [*demand_of(spec).values()] for spec in (pod.spec, _as_written(pod), raised.spec)
+            )
+            self._planned[key] = (np.array(sides, float) - as_run).T
+        return self._planned[key]
 
     def _outcome(self, side: str, bounds: Bounds) -> Outcome:
         cpu, memory = (self._spreads[resource].level(side) or Level() for resource in RESOURCES)
@@ -121,5 +132,7 @@ def _node_shapes(ledger: Ledger) -> list[Node]:
             NodeMetadata(f"pool-{number}"),
             status=NodeStatus({"cpu": f"{cpu:.0f}m", "memory": f"{memory:.0f}", "pods": 110}),
         )
-        for number, (cpu, memory) in enumerate({*map(tuple, largest[(largest > 0).all(axis=1)])})
+        for number, (cpu, memory) in enumerate(
+            np.unique(largest[(largest > 0).all(axis=1)], axis=0)
+        )
     ]

@@ -1,7 +1,7 @@
 """The series: every sample's ledger and commitments, gathered chunk by chunk into a record."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -29,12 +29,14 @@ from pod_scaler.capacity.headroom.usage import NODE_LABELS, read_usage
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Prometheus, PrometheusError
 from pod_scaler.sizing.quantity import RESOURCES, Resource
-from pod_scaler.times import Span, now_ms
+from pod_scaler.sizing.reasons import counted
+from pod_scaler.times import MINUTE_MS, SECOND_MS, Span, format_time, now_ms
 
 # No node can have these names.
 _CLUSTER = "<cluster>"
 _FULLEST = "<fullest>"
 _MAX_NOTES = 20
+_LATE_MS = 5 * MINUTE_MS
 _NO_REQUESTS = "some scrapes show no {} request on any node; if pods ran then, figures are too low"
 
 
@@ -84,6 +86,8 @@ class Series:
         ledger = read_ledger(scrapes, self._pool)
         commitments = read_commitments(scrapes, every_pod=self._raises is not None)
         committed = commitments.by_node(ledger.rows, len(scrapes))
+        if self._raises and ledger.readable.any():
+            self._raises.add(scrapes, ledger, commitments.stays, committed)
         self._note(ledger)
         if commitments.degraded:
             self._degrade(commitments.degraded)
@@ -94,18 +98,21 @@ class Series:
                 if (ledger.readable & ~committed[resource].any(axis=0)).any():
                     self._notes[_NO_REQUESTS.format(resource)] = None
                 _add(self._committed[resource], ledger, resource, committed[resource], slice(None))
-                self._add_usage(scrapes, ledger, resource)
-            if self._raises:
-                self._raises.add(scrapes, ledger, commitments.stays, committed)
+                self._add_usage(scrapes, ledger, resource, committed[resource])
         return span[1], scrapes.cells
 
-    def _add_usage(self, scrapes: Scrapes, ledger: Ledger, resource: Resource) -> None:
+    def _add_usage(
+        self, scrapes: Scrapes, ledger: Ledger, resource: Resource, committed: Floats
+    ) -> None:
         try:
             usage = read_usage(scrapes, resource, ledger.rows, self._window[1] - self._window[0])
         except PrometheusError as error:
             self._notes[f"{resource} usage could not be read for all of the window: {error}"] = None
         else:
-            _add(self._used[resource], ledger, resource, usage.amounts, usage.columns)
+            # A node that runs pods and never has a figure is not idle: its kubelet is not scraped.
+            unseen = committed.any(axis=1) & ~usage.seen
+            seen = ledger._replace(counted=ledger.counted & ~unseen[:, None])
+            _add(self._used[resource], seen, resource, usage.amounts, usage.columns)
 
     def _note(self, ledger: Ledger) -> None:
         self._notes.update(dict.fromkeys(ledger.notes))
@@ -164,12 +171,21 @@ class Series:
             if name not in (_CLUSTER, _FULLEST) and (summary := cpu.summary(name)):
                 figures = self._figures(name)
                 record.nodes.append(NodeFigures(*figures, name=name, samples=summary.samples))
+        self._notes.update(dict.fromkeys(self._unseen(record)))
+
+    def _unseen(self, record: Record) -> Iterator[str]:
+        first_ms, interval_s = int(self._sampled[0].times_ms[0]), record.series.interval_s or 0
+        if first_ms - self._window[0] > max(_LATE_MS, GAP * interval_s * SECOND_MS):
+            yield f"there is no scrape before {format_time(first_ms)}, so the figures start there"
         for resource in RESOURCES:
             if record.cluster.of(resource).usage is None:
-                self._notes[
+                yield (
                     f"{resource} usage is unknown: no {metrics.USAGE[resource]} names a node "
                     f"in any of the labels {', '.join(NODE_LABELS)}"
-                ] = None
+                )
+            elif unseen := sum(node.of(resource).usage is None for node in record.nodes):
+                nodes = counted(unseen, "node")
+                yield f"{resource} usage is unknown for {nodes}, which its total omits"
 
     def _figures(self, name: str) -> list[Figures]:
         figures = []
@@ -191,9 +207,9 @@ def _add(
     spread: Spread, ledger: Ledger, resource: Resource, amounts: Floats, columns: Times | slice
 ) -> None:
     """Adds each node, their sum, and the fraction of the fullest."""
-    counted = (ledger.counted & ledger.readable)[:, columns]
-    amounts = np.where(counted, amounts, 0)
-    ledgers = np.where(counted, ledger.allocatable[resource][:, columns], 0)
+    counts = (ledger.counted & ledger.readable)[:, columns]
+    amounts = np.where(counts, amounts, 0)
+    ledgers = np.where(counts, ledger.allocatable[resource][:, columns], 0)
     fractions = np.divide(amounts, ledgers, out=np.zeros_like(amounts), where=ledgers > 0)
     total = ledgers.sum(axis=0)
     spread.add(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pod_scaler.capacity.headroom.clock import Times, nearest
-from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Floats, Scrapes
+from pod_scaler.capacity.headroom.scrapes import MAX_VALUE, Floats, Mask, Scrapes
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.sizing.quantity import Resource
 from pod_scaler.times import MINUTE_MS, SECOND_MS
@@ -24,6 +24,8 @@ class Usage(NamedTuple):
 
     columns: Times
     amounts: Floats
+    # The nodes that have a figure at any of them.
+    seen: Mask
 
 
 def read_usage(
@@ -43,7 +45,7 @@ def read_usage(
     amounts = np.zeros((len(rows), len(columns)))
     # A kubelet that is scraped twice gives its node two sums.
     np.maximum.at(amounts, (nodes[series[kept]], places), values[kept] * resource.scale)
-    return Usage(columns, amounts)
+    return Usage(columns, amounts, np.isin(np.arange(len(rows)), nodes[series[kept]]))
 
 
 def _query(scrapes: Scrapes, resource: Resource, step_ms: int) -> str:

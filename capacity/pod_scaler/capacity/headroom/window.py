@@ -20,7 +20,8 @@ class Tally(msgspec.Struct):
     max_p90_fraction: float | None
     min_samples: int | None
     node_above_band: int
-    refusal_warnings: int
+    # None if no record has a census.
+    refusal_warnings: int | None
     with_warm_up: int
     gate_failures: int
     gate_withheld: int
@@ -84,6 +85,7 @@ def _tally(judged: Sequence[tuple[Record, Verdict]]) -> Tally:
     records = [record for record, _ in judged if record.has_series]
     verdicts = [verdict for record, verdict in judged if record.has_series]
     fractions = [f for record in records if (f := record.cluster.cpu.p90_fraction) is not None]
+    warnings = [v.refusal_warning for v in verdicts if v.refusal_warning is not None]
     bands = Counter(verdict.band for verdict in verdicts)
     return Tally(
         records=len(judged),
@@ -93,7 +95,7 @@ def _tally(judged: Sequence[tuple[Record, Verdict]]) -> Tally:
         max_p90_fraction=max(fractions, default=None),
         min_samples=min((r.series.usable for r in records if r.series.usable), default=None),
         node_above_band=sum(verdict.node_band is NodeBand.ABOVE for verdict in verdicts),
-        refusal_warnings=sum(bool(verdict.refusal_warning) for verdict in verdicts),
+        refusal_warnings=sum(warnings) if warnings else None,
         with_warm_up=sum(bool(record.series.warm_up) for record in records),
         gate_failures=sum(bool(verdict.gates) for verdict in verdicts),
         gate_withheld=sum(bool(verdict.withheld) for verdict in verdicts),

@@ -88,6 +88,7 @@ def report(
     """Report what was committed over a window, out of what the nodes hold."""
     from pod_scaler.capacity.headroom import harvest, inputs, prose
     from pod_scaler.capacity.headroom.pool import parse_pool
+    from pod_scaler.capacity.headroom.record_files import write_records
     from pod_scaler.capacity.headroom.report import GATE_EXIT_CODE, Reporter, fails_job
     from pod_scaler.cli.progress import progress_bars
     from pod_scaler.clients.prometheus import Prometheus
@@ -109,7 +110,7 @@ def report(
             if every:
                 slices = harvest.harvest(reporter.report, span, every)
                 if out or output is Output.JSON:
-                    harvest.write_records(out, slices)
+                    write_records(out, slices)
                     return
                 record, blocks = None, prose.of_slices(slices)
             else:
@@ -127,7 +128,7 @@ def window(
 ) -> None:
     """Tally records by label. Fails if a verdict does not follow from its own counters."""
     from pod_scaler.capacity.headroom import prose
-    from pod_scaler.capacity.headroom.harvest import read_records
+    from pod_scaler.capacity.headroom.record_files import read_records
     from pod_scaler.capacity.headroom.window import tally_window
 
     tallies = tally_window(read_records(files), by or ())
@@ -155,8 +156,8 @@ def health(
 ) -> None:
     """Fail if records show that the measuring has stopped working."""
     from pod_scaler.capacity.headroom import prose
-    from pod_scaler.capacity.headroom.harvest import read_records
     from pod_scaler.capacity.headroom.health import Thresholds, check_health
+    from pod_scaler.capacity.headroom.record_files import read_records
 
     thresholds = Thresholds(
         max_age,
