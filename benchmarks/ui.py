@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import requests
 from playwright.sync_api import Page
 
-from benchmarks.measure import peak_mib
+from benchmarks.measure import cpu_seconds, peak_mib
 from benchmarks.stores import fill_store
 from e2e.browser import chromium
 from e2e.config import write_config
@@ -22,7 +22,6 @@ from pod_scaler.store.objects import open_store
 from pod_scaler.store.snapshot import read_snapshot, write_snapshot
 from pod_scaler.times import now_ms
 
-SIZES = 3_000, 30_000
 _API_ROUNDS = 100
 _PAGE_ROUNDS = 20
 _RELOADS = 3
@@ -86,10 +85,16 @@ def _store(folder: Path, workloads: int, runs: int) -> Path:
     """The last run of each workload is still in the file of recent ones, as between compactions."""
     path = folder / f"{workloads}x{runs}.yaml"
     if not path.exists():
-        config = load_config(write_config(path, path.stem, f"http://{LOOPBACK}"))
+        rules = [{"preset": "prow", "max_workloads": workloads}]
+        config = load_config(write_config(path, path.stem, f"http://{LOOPBACK}", workloads=rules))
         fill_store(config, workloads, runs - 1, now_ms())
         fill_store(config, workloads, 1, now_ms(), seed=1)
     return path
+
+
+def _start_s(server: Ui) -> float:
+    server.process.wait_until(lambda: "serving a snapshot" in server.process.log())
+    return cpu_seconds(server.process.pid)
 
 
 def _reload(visitor: Visitor, config_file: Path) -> None:
@@ -116,18 +121,21 @@ def _report(name: str, figures: list[float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", type=int, default=30_000, help="in the larger store")
     parser.add_argument("--runs", type=int, default=20, help="runs of each workload")
     parser.add_argument("--stores", type=Path, help="a folder that keeps the stores for next time")
     options = parser.parse_args()
+    sizes = options.workloads // 10, options.workloads
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory()))
         folder = options.stores or scratch
         folder.mkdir(exist_ok=True)
-        configs = [_store(folder, size, options.runs) for size in SIZES]
+        configs = [_store(folder, size, options.runs) for size in sizes]
         servers = [stack.enter_context(ui(c, scratch / c.stem, "--refresh", 1)) for c in configs]
         browser = stack.enter_context(chromium())
         visitors = [Visitor(server, browser.new_page()) for server in servers]
-        print(f"{'workloads':<32}{SIZES[0]:>9,}{SIZES[1]:>9,}  ratio")
+        print(f"{'workloads':<32}{sizes[0]:>9,}{sizes[1]:>9,}  ratio")
+        _report("start to first answer, CPU (s)", [_start_s(server) for server in servers])
         _report("search, API (ms)", _medians(visitors, Visitor.search_api, _API_ROUNDS))
         _report("open a workload, API (ms)", _medians(visitors, Visitor.open_api, _API_ROUNDS))
         _report("search, Chromium (ms)", _medians(visitors, Visitor.search_page, _PAGE_ROUNDS))

@@ -1,10 +1,11 @@
 import pytest
 
 from pod_scaler.sizing.keyer import Workload
+from pod_scaler.sizing.recommendation import ORDERS, totals
 from pod_scaler.sizing.search import has_words, search_words
 from pod_scaler.ui import catalog
 from tests.ui.client import Client
-from tests.ui.stores import HOSTILE, Store, path, run
+from tests.ui.stores import HOSTILE, RULE, Store, known_runs, path, run
 
 
 def names(listing):
@@ -54,6 +55,17 @@ def test_search_needs_each_word_as_plain_text_in_any_case(client, search, found)
 )
 def test_workloads_are_sorted_before_they_are_paged(client, query, first):
     assert names(client.api("workloads", size=1, **query)) == [first]
+
+
+def test_orders_and_totals_are_those_of_recommend_across_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "_BATCH", 7)
+    rules = [{"name": "short", "match": {"org": "acme", "repo": "api"}}, RULE]
+    served = Client(Store(tmp_path, workloads=rules).add(known_runs()).config).reader.catalog()
+    found = [*map(served.recommendation, range(34))]
+    assert served.totals == totals(found)
+    for order, key in ORDERS.items():
+        rows = served.listing((), "", order, reverse=False, page=1, size=34).rows
+        assert [row.recommendation for row in rows] == sorted(found, key=key), order
 
 
 def test_pages_hold_each_workload_once(client):

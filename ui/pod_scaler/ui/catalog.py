@@ -9,12 +9,20 @@ import numpy as np
 from pod_scaler.config.settings import Config
 from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.order import Order
-from pod_scaler.sizing.recommendation import ORDERS, Recommendation, recommend, totals
+from pod_scaler.sizing.recommendation import (
+    ORDERS,
+    Hours,
+    Recommendation,
+    Totals,
+    recommend,
+    totals,
+)
 from pod_scaler.sizing.summary import Summary
 from pod_scaler.store.snapshot import Snapshot, decode_summary
 from pod_scaler.ui.paths import Branch, Paths, Step, path_of
 
 MAX_BRANCHES = 200
+_BATCH = 2000
 
 
 class Row(msgspec.Struct, gc=False):
@@ -38,10 +46,18 @@ class Catalog:
         self.snapshot = snapshot
         self.policy_for = cache(config.policy_for)
         self.ids = list(snapshot.summaries)
-        found = [self.recommendation(position) for position in range(len(self.ids))]
-        self.totals = totals(found)
-        self.paths = Paths(r.workload for r in found)
-        self._orders = {order: _positions(found, order) for order in Order}
+        self.paths = Paths(map(Workload.from_id, self.ids))
+        subtotals = []
+        keys: dict[Order, list[np.ndarray]] = {o: [] for o in Order if o is not Order.NAME}
+        # All recommendations at once would take five times the memory of the finished catalog.
+        for batch in np.array_split(np.arange(len(self.ids)), len(self.ids) // _BATCH + 1):
+            found = [*map(self.recommendation, batch.tolist())]
+            subtotals.append(totals(found))
+            for order, parts in keys.items():
+                parts.append(np.array([*map(ORDERS[order], found)], float))
+        self.totals = _added(subtotals)
+        self._orders = {order: _sorted(np.concatenate(parts)) for order, parts in keys.items()}
+        self._orders[Order.NAME] = self.paths.by_values()
 
     def summary(self, position: int) -> Summary:
         return decode_summary(self.snapshot.summaries[self.ids[position]])
@@ -64,6 +80,16 @@ class Catalog:
         return Listing(len(matches), page, rows, branches, more)
 
 
-def _positions(found: list[Recommendation], order: Order) -> np.ndarray:
-    key = ORDERS[order]
-    return np.array(sorted(range(len(found)), key=lambda i: key(found[i])), dtype=np.intp)
+def _sorted(keys: np.ndarray) -> np.ndarray:
+    """The positions in the order of their keys, each a number or a row of numbers."""
+    return np.lexsort(np.atleast_2d(keys.T)[::-1])
+
+
+def _added(parts: list[Totals]) -> Totals:
+    def hours(column: Sequence[Hours]) -> Hours:
+        sides = zip(*map(msgspec.structs.astuple, column), strict=True)
+        known = ([amount for amount in side if amount is not None] for side in sides)
+        return Hours(*(round(sum(amounts), 4) if amounts else None for amounts in known))
+
+    workloads, kills, cpu, memory = zip(*map(msgspec.structs.astuple, parts), strict=True)
+    return Totals(sum(workloads), sum(kills), hours(cpu), hours(memory))

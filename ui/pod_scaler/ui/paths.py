@@ -39,16 +39,21 @@ class Paths:
     """Each distinct step is numbered, so a search reads its text once however many share it."""
 
     def __init__(self, workloads: Iterable[Workload]) -> None:
-        numbers = {Step("", ""): _END}
-        rows = [[numbers.setdefault(s, len(numbers)) for s in path_of(w)] for w in workloads]
-        self._steps = list(numbers)
-        self._numbers = {str(step): number for step, number in numbers.items() if number != _END}
-        self._values = pa.array([step.value.casefold() for step in numbers])
-        self._texts = pa.array([str(step).casefold() for step in numbers])
+        numbers = {("", ""): _END}
+        rows = [[numbers.setdefault(s, len(numbers)) for s in steps(w)] for w in workloads]
+        self._steps = [Step(*step) for step in numbers]
+        self._numbers = {str(step): n for n, step in enumerate(self._steps) if n != _END}
+        self._values = pa.array([step.value.casefold() for step in self._steps])
+        self._texts = pa.array([str(step).casefold() for step in self._steps])
         self._alphabetical = np.argsort(pc.sort_indices(self._texts).to_numpy())
         self._levels = np.full((max(map(len, rows), default=0) + 1, len(rows)), _END)
         for index, row in enumerate(rows):
             self._levels[: len(row), index] = row
+
+    def by_values(self) -> NDArray[np.intp]:
+        """The positions in the order of their paths' values."""
+        values = pa.array([step.value for step in self._steps])
+        return np.lexsort(pc.rank(values, tiebreaker="dense").to_numpy().take(self._levels[::-1]))
 
     def under(self, path: Sequence[str]) -> Mask:
         mask = np.full(self._levels.shape[1], len(path) < len(self._levels))
