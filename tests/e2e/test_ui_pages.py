@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from e2e.ui import ui
+from pod_scaler.times import DAY_MS
 from tests.ui import browsing
 from tests.ui.browsing import workload_url
 from tests.ui.stores import HOSTILE, Store, run
@@ -102,6 +103,29 @@ def test_coverage_draws_each_range_to_scale_and_gives_reasons(page, site):
         box = source.locator(f"rect.{state}").bounding_box()
         hours = [20 * length / whole["width"] for length in (box["x"] - whole["x"], box["width"])]
         assert hours == pytest.approx(expected, abs=0.05)
+
+
+def test_ages_go_on_while_the_data_stands_still(page, site):
+    page.clock.install(time="1970-01-01T20:00:00Z")
+    page.goto(site)
+    expect(page.get_by_label("Totals")).to_contain_text(re.compile(r"Age of the data\d+ h"))
+    page.clock.fast_forward(10 * DAY_MS)
+    expect(page.get_by_label("Totals")).to_contain_text("Age of the data11 days")
+
+
+def test_the_keyboard_stays_with_the_list_as_it_is_narrowed(page, site):
+    page.goto(site)
+    page.get_by_role("navigation", name="Browse").get_by_role("link").press("Enter")
+    expect(page.locator("section.workloads")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+
+
+def test_control_characters_in_a_name_are_shown_and_not_obeyed(page, tmp_path):
+    with ui(Store(tmp_path).add([run(0, "\u202eipa", "a\nb")]).config_file, tmp_path) as server:
+        page.goto(server.url)
+        rows(page).get_by_role("link").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(r"ci / \u202eipa / a\u000ab")
 
 
 def test_theme_follows_the_system_until_one_is_picked(page, site):

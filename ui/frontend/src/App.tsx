@@ -1,24 +1,20 @@
-import { useEffect, useRef } from "react";
-
 import { useApi } from "./api";
 import { CoveragePage } from "./coverage/CoveragePage";
 import { Notices } from "./Notices";
 import { OverviewPage } from "./overview/OverviewPage";
 import { Link, useQuery } from "./route";
 import { ThemeSwitch } from "./ThemeSwitch";
+import { useFocusOnChange } from "./useFocusOnChange";
+import { useNow } from "./useNow";
 import { WorkloadPage } from "./workload/WorkloadPage";
 
 export function App() {
   const query = useQuery();
   const view = query.get("view");
   const overview = useApi("/api/overview");
-  const main = useRef<HTMLElement>(null);
-  const shown = useRef(view);
-  // The link that led here is gone, so keyboards and screen readers start again from the content.
-  useEffect(() => {
-    if (shown.current !== view) main.current?.focus({ preventScroll: true });
-    shown.current = view;
-  }, [view]);
+  const main = useFocusOnChange(view);
+  // When the producer stops, no answer changes, and every age on the page would stand still.
+  const now = useNow();
 
   return (
     <>
@@ -40,7 +36,7 @@ export function App() {
       <main ref={main} tabIndex={-1}>
         {overview.data && <Notices overview={overview.data} error={overview.error} />}
         {view === "coverage" ? (
-          <CoveragePage />
+          <CoveragePage now={now} />
         ) : view === "workload" ? (
           <WorkloadPage path={query.getAll("at")} />
         ) : (

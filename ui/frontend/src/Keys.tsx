@@ -1,6 +1,7 @@
 import { Fragment } from "react";
 
 import type { Step } from "./api";
+import { printable } from "./format";
 
 /** A workload's name: the values of its keys, or its rule if it has none. */
 export function Keys({ path }: { path: Step[] }) {
@@ -8,7 +9,7 @@ export function Keys({ path }: { path: Step[] }) {
   return keys.map(({ name, value }, index) => (
     <Fragment key={name}>
       {index > 0 && <span className="slash"> / </span>}
-      <bdi title={name}>{value}</bdi>
+      <bdi title={name}>{printable(value)}</bdi>
     </Fragment>
   ));
 }

@@ -1,5 +1,6 @@
 import { Breadcrumb, BreadcrumbItem } from "@patternfly/react-core";
 
+import { printable } from "./format";
 import { Link, type Place } from "./route";
 
 /** The steps of a path, each a link to the workloads under it. `keep` goes into each link. */
@@ -14,7 +15,7 @@ export function Trail({ path, keep }: { path: string[]; keep?: Place }) {
         return (
           <BreadcrumbItem key={index}>
             <Link to={{ ...keep, at: path.slice(0, index + 1) }}>
-              <span className="subtle">{name}</span> <bdi>{value.join("=")}</bdi>
+              <span className="subtle">{name}</span> <bdi>{printable(value.join("="))}</bdi>
             </Link>
           </BreadcrumbItem>
         );

@@ -54,3 +54,10 @@ export const HOURS = { cpu: "core-hours", memory: "GiB-hours" };
 
 export const hours = (value: number) =>
   0 < value && value < 0.01 ? "<0.01" : number(Math.round(value * 100) / 100);
+
+/** Control characters would be hidden, or turn text around so that it reads as another's. */
+export const printable = (text: string) =>
+  text.replace(
+    /[\p{Control}\p{Bidi_Control}]/gu,
+    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );

@@ -1,7 +1,6 @@
 import { Alert, Label } from "@patternfly/react-core";
 import { CubesIcon } from "@patternfly/react-icons";
 import { Table, Tbody, Td, Th, Thead, Tr } from "@patternfly/react-table";
-import { useState } from "react";
 
 import { useApi, type SourceStatus } from "../api";
 import { age, duration, time } from "../format";
@@ -10,12 +9,11 @@ import { spans, STATES, type Span } from "./spans";
 import { Timeline } from "./Timeline";
 import "./coverage.css";
 
-export function CoveragePage() {
+export function CoveragePage({ now }: { now: number }) {
   const { data, error, mutate } = useApi("/api/coverage");
-  const [openedMs] = useState(Date.now);
   // One axis for all sources, up to now, so that one that has stopped falls visibly short.
   const times = data?.sources.flatMap(spans).flatMap(({ start, end }) => [start, end]) ?? [];
-  const domain: [number, number] = [Math.min(...times), Math.max(openedMs, ...times)];
+  const domain: [number, number] = [Math.min(...times), Math.max(now, ...times)];
   return (
     <>
       <title>Coverage · pod-scaler</title>

@@ -5,6 +5,7 @@ import { useApi, type Listing } from "../api";
 import { go, Link } from "../route";
 import { Empty, Pending } from "../States";
 import { Trail } from "../Trail";
+import { useFocusOnChange } from "../useFocusOnChange";
 import { Browse } from "./Browse";
 import { Search } from "./Search";
 import { PAGE_SIZES, useSelection, type Selection } from "./selection";
@@ -15,8 +16,9 @@ export function Workloads() {
   const { data, error, isLoading, mutate } = useApi("/api/workloads", selection, {
     keepPreviousData: true,
   });
+  const panel = useFocusOnChange(JSON.stringify(selection.at));
   return (
-    <section className="panel workloads" aria-busy={isLoading}>
+    <section ref={panel} tabIndex={-1} className="panel workloads" aria-busy={isLoading}>
       <div className="tools">
         <Search selection={selection} />
         {selection.at.length > 0 && (

@@ -2,7 +2,7 @@ import { Label } from "@patternfly/react-core";
 import { SearchIcon } from "@patternfly/react-icons";
 
 import { at, useApi, workloadPlace, type WorkloadDetail } from "../api";
-import { age, count, RESOURCE_NAMES, RESOURCES } from "../format";
+import { age, count, printable, RESOURCE_NAMES, RESOURCES } from "../format";
 import { Heatmap } from "../heatmap/Heatmap";
 import { Legend } from "../heatmap/Legend";
 import { Keys } from "../Keys";
@@ -66,7 +66,7 @@ function Heading({ workload: { path, containers, recommendation } }: { workload:
   const pods = path.slice(0, -1);
   return (
     <header className="workload-heading">
-      <title>{`${path.map((step) => step.value).join(" / ")} · pod-scaler`}</title>
+      <title>{`${path.map((step) => printable(step.value)).join(" / ")} · pod-scaler`}</title>
       <Trail path={at(pods)} />
       <h1>
         <Keys path={path} />
