@@ -18,6 +18,8 @@ COMPONENTS = ("producer", "webhook", "ui")
 REGISTRATION = "MutatingWebhookConfiguration/pod-scaler"
 AUTHORITY = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
 OWN_SECRET = {"from": "secret", "secretName": "mine", "caBundle": AUTHORITY}
+WITH_SECRET = {"name": "a", "url": "http://a", "headers": {"Authorization": "Bearer x"}}
+ALERTS = {"enabled": True, "selector": 'job="a"'}
 CLAIM = {"persistentVolumeClaim": {"claimName": "store"}}
 
 
@@ -272,6 +274,10 @@ def test_the_service_monitor_selects_the_webhooks_metrics_port():
         ({"certificates": {"secretName": "mine"}}, "go together"),
         ({"alerts": {"enabled": True}}, "serviceMonitor.enabled"),
         ({"ui": {"ingress": {"enabled": True}}}, "ui.ingress.host"),
+        ({"ui": {"ingress": {"enabled": True, "host": "*.example"}}}, "ui/ingress/host"),
+        ({"ui": {"allowHosts": ["https://sizes.example"]}}, "ui/allowHosts/0"),
+        ({"config": {"sources": [WITH_SECRET]}}, "headers/Authorization"),
+        ({"alerts": ALERTS | {"disabled": ["NoData"]}}, "none of .*PodScalerNoData"),
         ({"webhook": {"replica": 3}}, "replica"),
         ({"env": None}, "missing property 'env'"),
         ({"image": LEAST_VALUES["image"] | {"digest": None}}, "missing property 'digest'"),

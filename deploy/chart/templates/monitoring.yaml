@@ -13,6 +13,14 @@ spec:
 {{- end }}
 {{- if .Values.alerts.enabled }}
 {{- $ours := .Values.alerts.selector | default (printf "namespace=%q,service=%q" .Release.Namespace $metadata.name) }}
+{{- $alerts := include "pod-scaler.alerts" (set (deepCopy .Values.alerts) "ours" (printf "{%s}" $ours)) | fromYamlArray }}
+{{- $names := list }}
+{{- range $alerts }}{{ $names = append $names .alert }}{{ end }}
+{{- range .Values.alerts.disabled }}
+{{- if not (has . $names) }}
+{{- fail (printf "alerts.disabled: %q is none of %s" . (join ", " $names)) }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -21,7 +29,7 @@ spec:
   groups:
     - name: pod-scaler
       rules:
-        {{- range include "pod-scaler.alerts" (set (deepCopy .Values.alerts) "ours" (printf "{%s}" $ours)) | fromYamlArray }}
+        {{- range $alerts }}
         {{- if not (has .alert $.Values.alerts.disabled) }}
         {{- /* Alertmanager routes by namespace, which an aggregation or absent() would drop. */}}
         {{- $labels := dict "severity" "warning" "namespace" $.Release.Namespace }}
