@@ -11,9 +11,10 @@ import numpy as np
 
 from pod_scaler.cli.output import print_table
 from pod_scaler.config.runs import Run, read_runs
+from pod_scaler.sizing.histograms import Floats
 from pod_scaler.sizing.policy import Policy
 from pod_scaler.sizing.quantity import GIB, Resource
-from pod_scaler.sizing.replay import POLICIES, Floats, Track, replay, variants
+from pod_scaler.sizing.replay import POLICIES, Track, replay, variants
 
 WINDOW = 100
 SHUFFLES = 20
@@ -33,7 +34,7 @@ CHANGES = {
 
 def requests(peaks: Floats) -> Floats:
     """By policy, for each run but the first."""
-    track = Track.of_peaks(peaks.tolist(), [600] * len(peaks))
+    track = Track.of_peaks(peaks.tolist(), [600] * len(peaks), [len(peaks)])
     return np.hstack([part.requests for part in replay(track, Resource.MEMORY, _POLICIES, WINDOW)])
 
 

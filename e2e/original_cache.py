@@ -1,6 +1,5 @@
 """Invented caches in the layout of the Go pod-scaler."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +9,8 @@ import msgspec
 from e2e.cadvisor import CPU, MEMORY
 from e2e.config import timestamp
 from pod_scaler.sizing.histogram import Histogram
+from pod_scaler.sizing.histograms import Histograms
+from pod_scaler.sizing.wire import to_wire
 
 
 class CachedRun(NamedTuple):
@@ -31,13 +32,20 @@ def write_cache(
     root: Path, folder: str, runs: Iterable[CachedRun], covered_s: tuple[int, int]
 ) -> Path:
     """`folder` is prowjobs, pods or steps."""
-    data: dict[str, dict[int, str]] = {CPU: {}, MEMORY: {}}
+    runs = list(runs)
     lists: dict[str, list[dict[str, object]]] = {}
     for run in runs:
         entry: dict[str, object] = {"fingerprint": run.fingerprint, "added": timestamp(run.added_s)}
         lists.setdefault(msgspec.json.encode(run.key).decode(), []).append(entry)
-        for metric, histogram in ((CPU, run.cpu), (MEMORY, run.memory)):
-            data[metric][run.fingerprint] = b64encode(histogram.to_wire()).decode()
+    data = {
+        metric: dict(
+            zip((run.fingerprint for run in runs), to_wire(Histograms.of(own)), strict=True)
+        )
+        for metric, own in (
+            (CPU, [run.cpu for run in runs]),
+            (MEMORY, [run.memory for run in runs]),
+        )
+    }
     ranges = {"build01": [{"start": timestamp(covered_s[0]), "end": timestamp(covered_s[1])}]}
     (root / folder).mkdir(parents=True, exist_ok=True)
     for metric, histograms in data.items():

@@ -7,15 +7,18 @@ from pathlib import Path
 import msgspec
 
 from e2e.kube import Json
-from pod_scaler.config.settings import Config
+from pod_scaler.config.settings import Config, HistorySettings
 from pod_scaler.sizing.binning import histogram_of
 from pod_scaler.sizing.execution import Ending, Execution, Measure
 from pod_scaler.sizing.keyer import Keyer
 from pod_scaler.sizing.pod import Metadata
-from pod_scaler.sizing.summary import retain, summarize
+from pod_scaler.sizing.summarize import summarize
+from pod_scaler.sizing.wire import to_wire
 from pod_scaler.store.details import Detail, pack_details
 from pod_scaler.store.objects import open_store
+from pod_scaler.store.retention import Counted, Retention
 from pod_scaler.store.snapshot import NAME, Snapshot, write_snapshot
+from pod_scaler.store.table import to_table
 from pod_scaler.times import now_ms
 
 _uids = count()
@@ -64,30 +67,39 @@ def history_of(
     return {workload_ids(config, [manifest], name)[0]: own for name, own in runs.items()}
 
 
+def counted_runs(history: Mapping[str, Sequence[Execution]], runs: int, cutoff_ms: int) -> Counted:
+    """Each execution is a run of its own, whatever its uid, in the order given."""
+    rows = [
+        msgspec.structs.replace(e, workload=workload, uid=f"{e.uid} {number:06}")
+        for workload, executions in history.items()
+        for number, e in enumerate(executions)
+    ]
+    settings = HistorySettings(runs=runs)
+    return Retention(settings, cutoff_ms + settings.max_age_ms).counted(to_table(rows))
+
+
 def snapshot_of(
     config: Config, history: Mapping[str, Sequence[Execution]], cutoff_ms: int = 0
 ) -> Snapshot:
     """As the producer would publish it, from a source that exports all that the rules read."""
-    summaries, details = {}, []
     # Workloads that share one list of runs are summarized once.
-    done: dict[int, tuple[bytes, Detail]] = {}
-    for workload, runs in history.items():
-        if id(runs) not in done:
-            if not (kept := retain(runs, config.history.runs, cutoff_ms)):
-                continue
-            summary, pooled = summarize(kept, config.history.runs)
-            detail = Detail(0, *(histogram.to_wire() for histogram in pooled.values()))
-            done[id(runs)] = msgspec.msgpack.encode(summary), detail
-        summaries[workload], detail = done[id(runs)]
-        details.append(detail)
+    distinct = {str(id(runs)): runs for runs in history.values()}
+    counted = counted_runs(distinct, config.history.runs, cutoff_ms)
+    found, pooled = summarize(counted.runs, config.history.runs)
+    wires = zip(*map(to_wire, pooled.values()), strict=True)
+    done = {
+        name: (msgspec.msgpack.encode(summary), Detail(0, *wire))
+        for name, summary, wire in zip(counted.workload_ids, found, wires, strict=True)
+    }
+    entries = {w: done[name] for w, runs in history.items() if (name := str(id(runs))) in done}
     return Snapshot(
         built_ms=now_ms(),
         until_ms=now_ms(),
         runs=config.history.runs,
         rules=[rule.keying() for rule in config.workloads],
         exported={"invented": sorted(Keyer(config.workloads).tag_names)},
-        summaries=summaries,
-        packed_details=pack_details(details),
+        summaries={workload: summary for workload, (summary, _) in entries.items()},
+        packed_details=pack_details([detail for _, detail in entries.values()]),
     )
 
 

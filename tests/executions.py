@@ -1,7 +1,10 @@
 """Executions for tests, made with little typing."""
 
+from e2e.snapshots import counted_runs
 from pod_scaler.sizing.binning import histogram_of
 from pod_scaler.sizing.execution import Ending, Execution, Measure
+from pod_scaler.sizing.summarize import summarize
+from pod_scaler.store.table import to_executions
 from pod_scaler.times import HOUR_MS
 
 
@@ -20,3 +23,26 @@ def execution(number, memory=(5e8,), cpu=(0.5,), *, limit=None, every_ms=HOUR_MS
         "memory": Measure(histogram_of(memory), limit=limit),
     }
     return Execution(**defaults | fields)
+
+
+def counted(executions, runs=100, cutoff_ms=0):
+    """As the runs of one workload."""
+    return counted_runs({"workload": executions}, runs, cutoff_ms)
+
+
+def retain(executions, runs, cutoff_ms=0):
+    return [executions[row] for row in counted(executions, runs, cutoff_ms).rows]
+
+
+def summary_of(executions, runs=100, cutoff_ms=0):
+    [summary], _ = summarize(counted(executions, runs, cutoff_ms).runs, runs)
+    return summary
+
+
+def by_workload(history):
+    """The executions that count, oldest first."""
+    found = {}
+    for some in history.counted():
+        for one in to_executions(some.table):
+            found.setdefault(one.workload, []).append(one)
+    return found

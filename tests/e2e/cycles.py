@@ -10,6 +10,7 @@ from pod_scaler.store.forget import forget, plan_forgetting
 from pod_scaler.store.history import History
 from pod_scaler.store.objects import open_store
 from pod_scaler.store.snapshot import read_snapshot
+from tests.executions import by_workload
 
 # A midnight in the past, around which tests invent their pods.
 T0 = 1_700_006_400
@@ -41,7 +42,7 @@ def stored(config):
     """The ended executions by workload id, less what only tracks a pod that is still open."""
     return {
         id_: [msgspec.structs.replace(e, labelled_ms=None, seen_ms=None) for e in executions]
-        for id_, executions in History(open_store(config.store), config).workloads()
+        for id_, executions in by_workload(History(open_store(config.store), config)).items()
     }
 
 

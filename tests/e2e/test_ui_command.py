@@ -11,6 +11,7 @@ from e2e.processes import LOOPBACK, run_pod_scaler
 from e2e.ui import ui
 from pod_scaler.store.history import History
 from pod_scaler.store.objects import open_store
+from tests.executions import by_workload
 from tests.ui.stores import Store, run
 
 
@@ -73,5 +74,5 @@ def test_local_copy_of_a_store_is_whole_though_a_producer_commits_meanwhile(tmp_
     monkeypatch.setattr(store.objects, "read", commit_then_read)
     copy = open_store(str(tmp_path / "copy"))
     copy_store(store.objects, copy)
-    ((_, executions),) = History(copy, store.config).workloads()
+    ((_, executions),) = by_workload(History(copy, store.config)).items()
     assert len(executions) == 2

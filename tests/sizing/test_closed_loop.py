@@ -13,9 +13,9 @@ from pod_scaler.sizing.bounds import NO_BOUNDS
 from pod_scaler.sizing.execution import Ending
 from pod_scaler.sizing.policy import size
 from pod_scaler.sizing.quantity import RESOURCES, Resource
-from pod_scaler.sizing.summary import retain
 from pod_scaler.times import DAY_MS, MINUTE_MS
 from tests.admission_pods import RULE, container, planned_by, pod
+from tests.executions import retain
 
 CYCLES = 200
 CONFIG = parse_config({"workloads": [RULE]}, "test")

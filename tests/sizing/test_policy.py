@@ -3,14 +3,13 @@ import math
 from pod_scaler.sizing.execution import Ending
 from pod_scaler.sizing.policy import Policy, size
 from pod_scaler.sizing.quantity import GIB, MIB, Resource
-from pod_scaler.sizing.summary import retain, summarize
-from tests.executions import execution
+from tests.executions import execution, summary_of
 
 CPU, MEMORY = Resource
 
 
 def sized(executions, resource=MEMORY, **settings):
-    return size(summarize(retain(executions, 100), 100)[0], resource, Policy(**settings))
+    return size(summary_of(executions), resource, Policy(**settings))
 
 
 def test_memory_follows_the_peaks():

@@ -9,9 +9,8 @@ from pod_scaler.sizing.policy import Policy
 from pod_scaler.sizing.quantity import GIB, MIB, Resource
 from pod_scaler.sizing.reasons import reasons
 from pod_scaler.sizing.recommendation import recommend, totals, worst_first
-from pod_scaler.sizing.summary import retain, summarize
 from pod_scaler.times import HOUR_MS
-from tests.executions import execution
+from tests.executions import execution, summary_of
 
 # What ten runs that peak at 1.05e9 need: 1.1e9 * 1.3 + 32 MiB.
 NEED = 1396 * MIB
@@ -27,10 +26,6 @@ def run(number, request, peak=1.05e9, ending=Ending.COMPLETED, **amounts):
 
 def requesting(*requests, **fields):
     return [run(number, request, **fields) for number, request in enumerate(requests)]
-
-
-def summary_of(runs, window=100):
-    return summarize(retain(runs, window), window)[0]
 
 
 def recommended(runs, **settings):

@@ -8,22 +8,21 @@ from pod_scaler.sizing.execution import Ending
 from pod_scaler.sizing.policy import Policy, size
 from pod_scaler.sizing.quantity import GIB, RESOURCES, Resource
 from pod_scaler.sizing.replay import FLOORS, Track, replay, variants
-from pod_scaler.sizing.summary import summarize
 from pod_scaler.times import HOUR_MS
-from tests.executions import execution
+from tests.executions import counted, execution, summary_of
 
 CPU, MEMORY = Resource
 
 
 def scores(executions, resource=MEMORY, **settings):
     backtest = Backtest(100)
-    backtest.add_executions(executions, Policy(**settings))
+    backtest.add_runs(counted(executions).runs, Policy(**settings))
     return backtest.scores(resource)
 
 
 def requests_for(peaks, window=100):
     """By policy, for each run but the first."""
-    track = Track.of_peaks(peaks, [600] * len(peaks))
+    track = Track.of_peaks(peaks, [600] * len(peaks), [len(peaks)])
     return np.hstack([r.requests for r in replay(track, MEMORY, variants(Policy()), window)])
 
 
@@ -52,11 +51,13 @@ def test_replayed_requests_are_those_that_the_webhook_would_have_given(rows, win
         for run in executions:
             killed = resource is MEMORY and run.ending is Ending.OOM_KILLED
             past = [e for e in executions if e.ended_ms <= run.started_ms][-window:]
-            if past and (killed or run.measure(resource).histogram.bins):
-                sizes = [size(summarize(past, window)[0], resource, p) for p in policies.values()]
+            if past and (killed or run.measure(resource).histogram):
+                sizes = [size(summary_of(past, window), resource, p) for p in policies.values()]
                 if all(sizes):
                     expected.append([max(s.wanted, FLOORS[resource]) for s in sizes])
-        replayed = replay(Track.of_executions(executions, resource), resource, policies, window)
+        replayed = replay(
+            Track.of_runs(counted(executions).runs, resource), resource, policies, window
+        )
         assert [row for r in replayed for row in r.requests[:2].T.tolist()] == expected
 
 

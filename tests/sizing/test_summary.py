@@ -5,13 +5,8 @@ from hypothesis import strategies as st
 
 from pod_scaler.sizing.execution import Ending, merge
 from pod_scaler.sizing.quantity import GIB, MIB
-from pod_scaler.sizing.summary import retain, summarize
 from pod_scaler.times import DAY_MS, HOUR_MS, MINUTE_MS
-from tests.executions import execution
-
-
-def summary_of(executions, runs=100, cutoff_ms=0):
-    return summarize(retain(executions, runs, cutoff_ms), runs)[0]
+from tests.executions import execution, retain, summary_of
 
 
 def test_only_the_newest_runs_count():

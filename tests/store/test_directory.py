@@ -16,6 +16,7 @@ from pod_scaler.store.history import History
 from pod_scaler.store.objects import StoreError, open_store
 from pod_scaler.store.snapshot import read_snapshot
 from pod_scaler.store.source_history import SourceHistory
+from tests.executions import by_workload
 from tests.store.histories import add, configured, run, runs_by_key
 
 NOBODY = 65534
@@ -61,7 +62,7 @@ def test_a_read_only_store_can_be_read_and_refuses_writes_clearly(root):
         path.chmod(0o555)
     with bound_by_permissions():
         assert runs_by_key(read_snapshot(objects).snapshot) == {"unit": 2}
-        assert [len(runs) for _, runs in History(objects, config).workloads()] == [2]
+        assert [len(runs) for _, runs in by_workload(History(objects, config)).items()] == [2]
         with pytest.raises(StoreError, match="cannot write a: Permission denied"):
             objects.write("a", b"", None)
 

@@ -5,8 +5,10 @@ from pod_scaler.store import commit as commit_module
 from pod_scaler.store.details import unpack_details
 from pod_scaler.store.history import History
 from pod_scaler.store.objects import LostRaceError, StoreError, open_store
+from pod_scaler.store.parquet import from_parquet, to_parquet
 from pod_scaler.store.source_history import SourceHistory
-from pod_scaler.store.table import from_parquet, to_executions, to_parquet, to_table
+from pod_scaler.store.table import to_executions, to_table
+from tests.executions import by_workload
 from tests.store.histories import add, configured, run, runs_by_key, stored_rows
 
 
@@ -29,7 +31,7 @@ def test_executions_come_back_from_parquet_unchanged():
 def test_pruning_by_count_keeps_the_newest(objects, history):
     config = configured(runs=3)
     add(history, config, [run(n) for n in range(10)])
-    [(_, kept)] = History(objects, config).workloads()
+    [(_, kept)] = by_workload(History(objects, config)).items()
     assert [e.pod for e in kept] == ["pod-7", "pod-8", "pod-9"]
     assert stored_rows(objects) == 3
 

@@ -24,7 +24,7 @@ from pod_scaler.store.snapshot import read_snapshot
 from pod_scaler.store.source_history import SourceHistory
 from pod_scaler.store.tombstones import Selector
 from pod_scaler.times import HOUR_MS
-from tests.executions import execution
+from tests.executions import by_workload, execution
 from tests.store.histories import add
 
 CACHE = Path(__file__).parents[1] / "data" / "original-cache"
@@ -81,7 +81,11 @@ def produce(config, *hours, memory=5e8, target="lint"):
 
 def counted(config):
     """The hours of the runs that count, imported and produced."""
-    runs = [e for _, some in History(open_store(config.store), config).workloads() for e in some]
+    runs = [
+        e
+        for _, some in by_workload(History(open_store(config.store), config)).items()
+        for e in some
+    ]
     snapshot = snapshot_of(config)
     assert sum(snapshot.summary(id_).runs for id_ in snapshot.summaries) == len(runs)
     return tuple(

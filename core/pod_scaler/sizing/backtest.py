@@ -1,15 +1,15 @@
 """Scores policies on replayed history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import msgspec
 import numpy as np
 
-from pod_scaler.sizing.execution import Execution
 from pod_scaler.sizing.policy import Policy
 from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.sizing.replay import POLICIES, Replayed, Track, replay, variants
+from pod_scaler.sizing.runs import Runs
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -28,7 +28,7 @@ class Score(msgspec.Struct, frozen=True):
 
 
 class Backtest:
-    """Adds up workloads one at a time, so that history need not fit in memory."""
+    """Adds up a few workloads at a time, so that history need not fit in memory."""
 
     def __init__(self, window: int) -> None:
         self.workloads = 0
@@ -36,13 +36,23 @@ class Backtest:
         self._variants = cache(variants)
         self._totals: dict[Resource, np.ndarray] = {}
 
-    def add_executions(self, executions: Sequence[Execution], policy: Policy) -> None:
+    def add_runs(self, runs: Runs, policy: Policy) -> None:
         """Runs older than the window were kept for being extreme, so they are left out."""
-        newest = executions[-self._window :]
-        self._add(((r, Track.of_executions(newest, r)) for r in RESOURCES), policy)
+        newest = runs.only(runs.newest(self._window))
+        self.workloads += len(newest.firsts)
+        for resource in RESOURCES:
+            self._add(Track.of_runs(newest, resource), resource, policy)
 
-    def add_peaks(self, peaks: Sequence[float], seconds: Sequence[float], policy: Policy) -> None:
-        self._add([(Resource.MEMORY, Track.of_peaks(peaks, seconds))], policy)
+    def add_peaks(
+        self,
+        peaks: Sequence[float],
+        seconds: Sequence[float],
+        lengths: Sequence[int],
+        policy: Policy,
+    ) -> None:
+        """`lengths` says how many of the runs are each workload's."""
+        self.workloads += len(lengths)
+        self._add(Track.of_peaks(peaks, seconds, lengths), Resource.MEMORY, policy)
 
     def scores(self, resource: Resource) -> dict[str, Score]:
         """By policy."""
@@ -50,12 +60,10 @@ class Backtest:
         rows = totals.T.round().tolist()
         return {name: Score(*map(int, row)) for name, row in zip(POLICIES, rows, strict=True)}
 
-    def _add(self, tracks: Iterable[tuple[Resource, Track]], policy: Policy) -> None:
-        self.workloads += 1
-        for resource, track in tracks:
-            for runs in replay(track, resource, self._variants(policy), self._window):
-                tally = _tally(runs, getattr(policy.caps, resource))
-                self._totals[resource] = self._totals.get(resource, 0) + tally
+    def _add(self, track: Track, resource: Resource, policy: Policy) -> None:
+        for runs in replay(track, resource, self._variants(policy), self._window):
+            tally = _tally(runs, getattr(policy.caps, resource))
+            self._totals[resource] = self._totals.get(resource, 0) + tally
 
 
 def _tally(runs: Replayed, cap: int) -> np.ndarray:

@@ -1,18 +1,17 @@
-"""Bins many samples at once. Apart from `histogram`, so that the webhook needs no numpy."""
-
-from itertools import pairwise
+"""Bins many samples at once."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pod_scaler.sizing.histogram import ZERO_BIN, Histogram
+from pod_scaler.sizing.histograms import Floats, Histograms, Integers
 
 # The wire format holds the exponent in one signed byte.
 _MIN_EXPONENT, _MAX_EXPONENT = -128, 127
 _POWERS = np.array([float(f"1e{e}") for e in range(_MIN_EXPONENT, _MAX_EXPONENT + 1)])
 
 
-def bin_numbers(values: NDArray[np.float64]) -> NDArray[np.int64]:
+def bin_numbers(values: Floats) -> Integers:
     """The bin of each finite, non-negative value."""
     clipped = np.clip(values, _POWERS[0], _POWERS[-1])
     exponents = np.floor(np.log10(clipped)).astype(np.int64).clip(_MIN_EXPONENT)
@@ -23,14 +22,9 @@ def bin_numbers(values: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.where(values < _POWERS[0], ZERO_BIN, numbers)
 
 
-def histograms(
-    values: NDArray[np.float64], groups: NDArray[np.int64], count: int
-) -> list[Histogram]:
+def histograms(values: Floats, groups: Integers, count: int) -> list[Histogram]:
     """One histogram for each of `count` groups, where `groups[i]` is the group of `values[i]`."""
-    cells, totals = np.unique((groups << 16) + (bin_numbers(values) - ZERO_BIN), return_counts=True)
-    edges = np.searchsorted(cells >> 16, np.arange(count + 1)).tolist()
-    bins, counts = tuple(((cells & 0xFFFF) + ZERO_BIN).tolist()), tuple(totals.tolist())
-    return [Histogram(bins[start:end], counts[start:end]) for start, end in pairwise(edges)]
+    return Histograms.counted(groups, bin_numbers(values), count).tolist()
 
 
 def histogram_of(values: ArrayLike) -> Histogram:

@@ -61,7 +61,7 @@ class Execution(msgspec.Struct, gc=False):
 
     @property
     def sampled(self) -> bool:
-        return bool(self.memory.histogram.bins or self.cpu.histogram.bins)
+        return bool(self.memory.histogram or self.cpu.histogram)
 
     @property
     def ended(self) -> bool:
@@ -71,7 +71,7 @@ class Execution(msgspec.Struct, gc=False):
         return self.ending is not Ending.RUNNING
 
 
-_PRECEDENCE = {ending: rank for rank, ending in enumerate(Ending)}
+PRECEDENCE = {ending: rank for rank, ending in enumerate(Ending)}
 
 
 def merge(a: Execution, b: Execution) -> Execution:
@@ -113,7 +113,7 @@ def first_tags(parts: list[Execution]) -> tuple[dict[str, str], int | None]:
 
 
 def prevailing(a: Ending, b: Ending) -> Ending:
-    return max(a, b, key=_PRECEDENCE.__getitem__)
+    return max(a, b, key=PRECEDENCE.__getitem__)
 
 
 def _joint_ending(a: Execution, b: Execution) -> Ending:

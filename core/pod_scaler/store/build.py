@@ -1,24 +1,28 @@
 """Builds the snapshot from history."""
 
 from collections import defaultdict
+from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pod_scaler.config.settings import Config
 from pod_scaler.sizing.keyer import Workload
-from pod_scaler.sizing.quantity import Resource
-from pod_scaler.sizing.summary import summarize
+from pod_scaler.sizing.quantity import RESOURCES
+from pod_scaler.sizing.summarize import summarize
+from pod_scaler.sizing.wire import to_wire
 from pod_scaler.store.details import Detail, pack_details, unpack_details
 from pod_scaler.store.envelope import damaged
 from pod_scaler.store.history import History
 from pod_scaler.store.manifest import manifest_name
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.overlap import each_partition
+from pod_scaler.store.retention import Retention
 from pod_scaler.store.snapshot import Snapshot, decode_summary
+from pod_scaler.store.table import among, numbered
 from pod_scaler.times import now_ms
 
 _Entries = dict[str, tuple[bytes, Detail]]
@@ -42,8 +46,8 @@ def build_snapshot(objects: ObjectStore, config: Config, previous: Snapshot) -> 
     if (previous.release, previous.runs) == (release, config.history.runs):
         known = {id_: (previous.summaries[id_], d) for id_, d in unpack_details(previous).items()}
     entries: _Entries = {}
-    for table in each_partition(history.partition):
-        entries |= _summarize(history, table, known)
+    for found in each_partition(partial(_summarize, history, known)):
+        entries |= found
     excess = _excess(entries, config)
     left_out = {id_ for ids in excess.values() for id_ in ids}
     ids = sorted(entries.keys() - left_out)
@@ -64,28 +68,32 @@ def build_snapshot(objects: ObjectStore, config: Config, previous: Snapshot) -> 
     return Built(snapshot, history, left_out)
 
 
-def _summarize(history: History, table: pa.Table, known: _Entries) -> _Entries:
-    if not len(table):
-        return {}
-    tally = history.retention.tally(table)
-    fingerprints = {
-        id_: revisions + expired
-        for id_, revisions, expired in zip(
-            *(tally[name].to_pylist() for name in ("workload", "revisions", "expired")), strict=True
-        )
-    }
+def _summarize(history: History, known: _Entries, partition: int) -> _Entries:
+    table = history.partition(partition)
+    fingerprints = _fingerprints(table, history.retention)
     entries = {
         id_: known[id_]
         for id_, fingerprint in fingerprints.items()
         if id_ in known and known[id_][1].fingerprint == fingerprint
     }
-    changed = pa.array(fingerprints.keys() - entries.keys(), pa.string())
-    rows = table.filter(pc.is_in(table["workload"], changed))
-    for id_, executions in history.retention.workloads(rows).items():
-        summary, pooled = summarize(executions, history.retention.settings.runs)
-        cpu, memory = pooled[Resource.CPU].to_wire(), pooled[Resource.MEMORY].to_wire()
-        entries[id_] = msgspec.msgpack.encode(summary), Detail(fingerprints[id_], cpu, memory)
+    changed = fingerprints.keys() - entries.keys()
+    if not changed:
+        return entries
+    rows = table.filter(among(table["workload"], changed)) if entries else table
+    counted = history.retention.counted(rows)
+    summaries, pooled = summarize(counted.runs, history.retention.settings.runs)
+    encoded = (to_wire(pooled[resource]) for resource in RESOURCES)
+    for id_, summary, *wire in zip(counted.workload_ids, summaries, *encoded, strict=True):
+        entries[id_] = msgspec.msgpack.encode(summary), Detail(fingerprints[id_], *wire)
     return entries
+
+
+def _fingerprints(table: pa.Table, retention: Retention) -> dict[str, int]:
+    """By workload, a number that changes when a run comes, changes, expires or goes."""
+    workloads, ids = numbered(table["workload"])
+    sums = np.zeros(len(ids), np.int64)
+    np.add.at(sums, workloads, table["revision"].to_numpy() + retention.expired(table).astype(int))
+    return {id_: sum_ for id_, sum_ in zip(ids.to_pylist(), sums.tolist(), strict=True) if id_}
 
 
 def _excess(entries: _Entries, config: Config) -> dict[str, list[str]]:

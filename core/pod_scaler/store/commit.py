@@ -22,9 +22,10 @@ from pod_scaler.store.manifest import (
 )
 from pod_scaler.store.objects import LostRaceError, ObjectStore, StoreError
 from pod_scaler.store.overlap import each_partition
+from pod_scaler.store.parquet import to_parquet
 from pod_scaler.store.retention import Retention
 from pod_scaler.store.source_history import SourceHistory
-from pod_scaler.store.table import EMPTY_TABLE, concat, split, to_parquet
+from pod_scaler.store.table import EMPTY_TABLE, concat, split
 from pod_scaler.store.tombstones import read_forgotten
 from pod_scaler.times import DAY_MS
 

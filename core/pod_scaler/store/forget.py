@@ -18,8 +18,8 @@ from pod_scaler.store.history import History
 from pod_scaler.store.manifest import IMPORTED, stored_sources
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.source_history import SourceHistory
-from pod_scaler.store.table import PARTITIONS, to_executions
-from pod_scaler.store.tombstones import Selector, Tombstone, add_tombstone, among
+from pod_scaler.store.table import PARTITIONS, among, to_executions
+from pod_scaler.store.tombstones import Selector, Tombstone, add_tombstone
 from pod_scaler.store.twins import twins, without_twins
 
 
@@ -137,6 +137,5 @@ def _describe(workload_id: str, executions: list[Execution], name_pods: bool) ->
 
 def _outline(run: Execution) -> Execution:
     """Enough to know the run again, also in a cache that is imported later."""
-    bins = run.memory.histogram.bins[-1:]
-    top = Histogram(bins, (1,) * len(bins))
+    top = Histogram.of((number, 1) for number, _ in run.memory.histogram.cells[-1:])
     return msgspec.structs.replace(run, ending=Ending.COMPLETED, cpu=Measure(), memory=Measure(top))

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pod_scaler.config.settings import Config
 from pod_scaler.sizing.execution import Execution
@@ -13,9 +12,9 @@ from pod_scaler.store.ledger import Ledger
 from pod_scaler.store.manifest import IMPORTED, stored_sources
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.overlap import each_partition
-from pod_scaler.store.retention import Retention
+from pod_scaler.store.retention import Counted, Retention
 from pod_scaler.store.source_history import SourceHistory
-from pod_scaler.store.table import concat, partition_of
+from pod_scaler.store.table import among, concat, partition_of, to_executions
 from pod_scaler.store.tombstones import Forgotten, read_forgotten
 
 log = logging.getLogger(__name__)
@@ -44,14 +43,12 @@ class History:
     def executions(self, workload_id: str) -> list[Execution]:
         """The ended executions that count for one workload, oldest first."""
         table = self.partition(partition_of(workload_id), workload_id)
-        rows = table.filter(pc.equal(table["workload"], workload_id))
-        return self.retention.workloads(rows).get(workload_id, [])
+        rows = table.filter(among(table["workload"], [workload_id]))
+        return to_executions(self.retention.counted(rows).table)
 
-    def workloads(self) -> Iterator[tuple[str, list[Execution]]]:
-        """Every workload's id and `executions`, with a few partitions in memory at a time."""
-        for table in each_partition(self.partition):
-            keyed = table.filter(pc.not_equal(table["workload"], ""))
-            yield from self.retention.workloads(keyed).items()
+    def counted(self) -> Iterator[Counted]:
+        """The runs that count, with a few partitions in memory at a time."""
+        return each_partition(lambda partition: self.retention.counted(self.partition(partition)))
 
     def _up_to_date(self, source: SourceHistory, forgotten: Forgotten) -> SourceHistory:
         manifest = source.manifest

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-# Half-open, in Unix milliseconds.
-Span = tuple[int, int]
+from pod_scaler.times import Span
 
 
 def union(spans: Iterable[Span]) -> list[Span]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,38 @@ import pyarrow.compute as pc
 
 from pod_scaler.config.settings import HistorySettings
 from pod_scaler.sizing.execution import Execution, merge
-from pod_scaler.sizing.summary import retain
-from pod_scaler.store.ledger import Span
-from pod_scaler.store.table import concat, ended_ms, to_executions, to_table
+from pod_scaler.sizing.histograms import Integers, Mask
+from pod_scaler.sizing.retain import retained
+from pod_scaler.sizing.runs import Runs
+from pod_scaler.store.manifest import IMPORTED
+from pod_scaler.store.table import (
+    among,
+    concat,
+    ended_ms,
+    numbered,
+    to_executions,
+    to_runs,
+    to_table,
+)
 from pod_scaler.store.twins import without_twins
+from pod_scaler.times import Span
+
+
+class Counted(NamedTuple):
+    """The runs that count, and which rows of `source` they are."""
+
+    runs: Runs
+    source: pa.Table
+    rows: Integers
+
+    @property
+    def table(self) -> pa.Table:
+        return self.source.take(self.rows)
+
+    @property
+    def workload_ids(self) -> list[str]:
+        ids: list[str] = self.source["workload"].take(self.rows[self.runs.firsts]).to_pylist()
+        return ids
 
 
 @dataclass(frozen=True)
@@ -29,43 +58,55 @@ class Retention:
     def cutoff_ms(self) -> int:
         return self.until_ms - self.settings.max_age_ms
 
-    def workloads(self, table: pa.Table) -> dict[str, list[Execution]]:
-        """The executions that count for each workload in the table, oldest first."""
-        groups = defaultdict(list)
-        for execution in to_executions(table):
-            groups[execution.workload].append(execution)
-        retained = {
-            workload: retain(
-                without_twins(_whole(parts), self.imported), self.settings.runs, self.cutoff_ms
-            )
-            for workload, parts in groups.items()
-        }
-        return {workload: executions for workload, executions in retained.items() if executions}
+    def counted(self, table: pa.Table) -> Counted:
+        """The table must hold all the rows of the workloads in it."""
+        table = self._each_once(table)
+        runs = to_runs(table)
+        keys = pa.table({"workload": runs.workload, "ended": runs.ended_ms, "uid": table["uid"]})
+        rows = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+        rows = rows[(runs.ended & ~among(table["workload"], [""]))[rows]].astype(np.int64)
+        runs = runs.take(rows)
+        kept = retained(runs, self.settings.runs, self.cutoff_ms)
+        return Counted(runs.only(kept), table, rows[kept])
 
-    def tally(self, table: pa.Table) -> pa.Table:
-        """For each `workload`: `rows`, how many are `expired`, and the sum of their `revisions`."""
-        expired = (ended_ms(table) < self.cutoff_ms).astype(np.int64)
-        return (
-            table.select(["workload", "revision"])
-            .append_column("expired", pa.array(expired))
-            .filter(pc.field("workload") != "")
-            .group_by("workload", use_threads=False)
-            .aggregate([([], "count_all"), ("expired", "sum"), ("revision", "sum")])
-            .rename_columns(
-                {"count_all": "rows", "expired_sum": "expired", "revision_sum": "revisions"}
-            )
-        )
+    def expired(self, table: pa.Table) -> Mask:
+        return ended_ms(table) < self.cutoff_ms
 
     def prune(self, table: pa.Table) -> pa.Table:
         """Pods that no rule ever matched are kept only as long as a new store would fetch them."""
         unmatched_cutoff_ms = max(self.cutoff_ms, self.until_ms - self.settings.lookback_ms)
         cutoffs = np.where(table["matched"].to_numpy(), self.cutoff_ms, unmatched_cutoff_ms)
-        keyed = pc.not_equal(table["workload"], "").to_numpy()
-        table = table.filter(keyed | (ended_ms(table) >= cutoffs))
-        over = (pc.field("rows") > self.settings.runs) | (pc.field("expired") > 0)
-        due = pc.is_in(table["workload"], self.tally(table).filter(over)["workload"])
-        kept = [e for executions in self.workloads(table.filter(due)).values() for e in executions]
-        return concat([table.filter(pc.invert(due)), to_table(kept)])
+        workloads, keyed = numbered(table["workload"])[0], ~among(table["workload"], [""])
+        over = np.bincount(workloads)[workloads] > self.settings.runs
+        due = keyed & _with_their_workloads(workloads, over | self.expired(table))
+        stay = np.where(keyed, ~due, ended_ms(table) >= cutoffs)
+        rest = table if stay.all() else table.filter(stay)
+        return concat([rest, self.counted(table.filter(due)).table]) if due.any() else rest
+
+    def _each_once(self, table: pa.Table) -> pa.Table:
+        """Few workloads have several rows for one run, and only those are looked at one by one."""
+        workloads, ids = numbered(table["workload"])
+        identities = numbered(table["uid"])[0] * len(ids) + workloads
+        _, places, copies = np.unique(identities, return_inverse=True, return_counts=True)
+        doubtful = _with_their_workloads(workloads, copies[places] > 1)
+        if self.imported:
+            imported = among(table["source"], [IMPORTED])
+            doubtful |= _with_their_workloads(
+                workloads, ~imported & _with_their_workloads(workloads, imported)
+            )
+        if not doubtful.any():
+            return table
+        groups = defaultdict(list)
+        for execution in to_executions(table.filter(doubtful)):
+            groups[execution.workload].append(execution)
+        once = [e for parts in groups.values() for e in without_twins(_whole(parts), self.imported)]
+        return concat([table.filter(~doubtful), to_table(once)])
+
+
+def _with_their_workloads(workloads: Integers, chosen: Mask) -> Mask:
+    """These rows, and the others of their workloads."""
+    found: Mask = np.bincount(workloads, chosen)[workloads] > 0
+    return found
 
 
 def _whole(parts: Iterable[Execution]) -> Iterable[Execution]:

@@ -14,15 +14,8 @@ from pod_scaler.store.envelope import checksum, damaged
 from pod_scaler.store.filing import Filing
 from pod_scaler.store.manifest import File, Manifest, manifest_name, read_manifest
 from pod_scaler.store.objects import LostRaceError, ObjectStore
-from pod_scaler.store.table import (
-    EMPTY_TABLE,
-    concat,
-    from_parquet,
-    split,
-    to_executions,
-    to_parquet,
-    to_table,
-)
+from pod_scaler.store.parquet import from_parquet, to_parquet
+from pod_scaler.store.table import EMPTY_TABLE, concat, split, to_executions, to_table
 
 Edit = Callable[[list[Execution]], list[Execution]]
 

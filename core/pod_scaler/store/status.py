@@ -3,10 +3,11 @@
 import msgspec
 
 from pod_scaler.config.settings import Config
-from pod_scaler.store.ledger import Gap, Span
+from pod_scaler.store.ledger import Gap
 from pod_scaler.store.manifest import LastCycle, read_manifest, stored_sources
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.snapshot import Snapshot
+from pod_scaler.times import Span
 
 
 class SourceStatus(msgspec.Struct):

@@ -1,9 +1,9 @@
-"""Executions as Arrow tables, and those as Parquet files."""
+"""Executions as Arrow tables."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -11,18 +11,16 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from pod_scaler.sizing.execution import Ending, Execution, Measure
-from pod_scaler.sizing.histogram import Histogram
+from pod_scaler.sizing.execution import PRECEDENCE, Ending, Execution, Measure
+from pod_scaler.sizing.histograms import Histograms, Integers, Mask, edges_of
 from pod_scaler.sizing.keyer import pod_hash
 from pod_scaler.sizing.quantity import RESOURCES, Resource
+from pod_scaler.sizing.runs import UNKNOWN, Measures, Runs
 from pod_scaler.store.envelope import FORMAT
+from pod_scaler.store.revision import revisions
 
 PARTITIONS = 64
-# Files are sorted by workload, so reading one workload decodes one group of this many rows.
-_ROW_GROUP = 4096
 
 _PLAIN = {
     **dict.fromkeys(("workload", "uid", "container", "namespace", "pod", "source"), pa.string()),
@@ -49,23 +47,8 @@ SCHEMA = pa.schema(
 )
 EMPTY_TABLE = SCHEMA.empty_table()
 
-# Numbers that seldom repeat compress best with like bytes together. The rest use dictionaries.
-_ENCODINGS = dict.fromkeys(("uid", "pod"), "PLAIN") | dict.fromkeys(
-    [
-        *("started_ms", "duration_ms", "periods", "throttled_periods", "revision"),
-        *(f"{r}_first_bin" for r in RESOURCES),
-        *(f"{r}_{name}.list.element" for r in RESOURCES for name in ("bin_steps", "counts")),
-    ],
-    "BYTE_STREAM_SPLIT",
-)
-_Integers = NDArray[np.int64]
-
 _encode_json = msgspec.json.Encoder(order="sorted").encode
-_encode_msgpack = msgspec.msgpack.Encoder().encode
 _decode_tags = msgspec.json.Decoder(dict[str, str]).decode
-_content = attrgetter(
-    "source", "started_ms", "ended_ms", "ending", "cpu", "memory", "periods", "throttled_periods"
-)
 
 
 def partition_of(workload_id: str) -> int:
@@ -75,18 +58,21 @@ def partition_of(workload_id: str) -> int:
 def to_table(executions: Sequence[Execution]) -> pa.Table:
     columns: dict[str, Any] = {name: list(map(attrgetter(name), executions)) for name in _PLAIN}
     columns["duration_ms"] = [e.ended_ms - e.started_ms for e in executions]
-    columns["ending"] = [e.ending.value for e in executions]
-    columns["tags"] = [_encode_json(e.tags) for e in executions]
+    columns["ending"] = [e.ending for e in executions]
+    # The containers of a pod share one dictionary.
+    tags = {key: _encode_json(one) for key, one in {id(e.tags): e.tags for e in executions}.items()}
+    columns["tags"] = [tags[id(e.tags)] for e in executions]
     # Pods that no rule matches are spread evenly.
-    columns["partition"] = [partition_of(e.workload or f"{e.uid},") for e in executions]
-    # A digest of what summaries are made from, so that unchanged workloads keep theirs.
-    columns["revision"] = [zlib.crc32(_encode_msgpack(_content(e))) for e in executions]
+    spread = [e.workload or f"{e.uid}," for e in executions]
+    columns["partition"] = list(map(cache(partition_of), spread))
     for resource in RESOURCES:
         measures = list(map(attrgetter(resource), executions))
         for amount in _AMOUNTS:
             columns[f"{resource}_{amount}"] = list(map(attrgetter(amount), measures))
-        columns |= _histogram_columns(resource, [m.histogram for m in measures])
-    return pa.table(columns, schema=SCHEMA)
+        columns |= _histogram_columns(resource, Histograms.of([m.histogram for m in measures]))
+    columns["revision"] = np.zeros(len(executions), np.uint32)
+    table = pa.table(columns, schema=SCHEMA)
+    return table.set_column(len(SCHEMA) - 1, "revision", pa.array(revisions(to_runs(table))))
 
 
 def to_executions(table: pa.Table) -> list[Execution]:
@@ -95,48 +81,75 @@ def to_executions(table: pa.Table) -> list[Execution]:
     column["ending"] = map(cache(Ending), table["ending"].to_pylist())
     column["tags"] = map(cache(_decode_tags), table["tags"].to_pylist())
     for resource in RESOURCES:
-        steps, edges = _flatten(table[f"{resource}_bin_steps"])
-        counts, _ = _flatten(table[f"{resource}_counts"])
-        bins = _from_steps(table[f"{resource}_first_bin"].to_numpy(), steps, edges)
-        histograms = map(Histogram, _tuples(bins, edges), _tuples(counts, edges))
         amounts = (table[f"{resource}_{amount}"].to_pylist() for amount in _AMOUNTS)
-        column[resource] = map(Measure, histograms, *amounts)
+        column[resource] = map(Measure, _histograms(table, resource).tolist(), *amounts)
     return list(map(Execution, *(column[name] for name in Execution.__struct_fields__)))
 
 
-def ended_ms(table: pa.Table) -> _Integers:
+def to_runs(table: pa.Table) -> Runs:
+    """Row for row. Workloads are numbered as by `numbered`."""
+    cpu, memory = (
+        Measures(_histograms(table, r), *(_amounts(table[f"{r}_{name}"]) for name in _AMOUNTS))
+        for r in RESOURCES
+    )
+    return Runs(
+        workload=numbered(table["workload"])[0],
+        source=_translated(table["source"], lambda name: zlib.crc32(name.encode())),
+        started_ms=table["started_ms"].to_numpy(),
+        ended_ms=ended_ms(table),
+        ending=_translated(table["ending"], lambda name: PRECEDENCE[Ending(name)]),
+        periods=_amounts(table["periods"]),
+        throttled_periods=_amounts(table["throttled_periods"]),
+        cpu=cpu,
+        memory=memory,
+    )
+
+
+def numbered(column: pa.ChunkedArray) -> tuple[Integers, pa.Array]:
+    """Each value's place among the distinct ones, and those."""
+    encoded = column.combine_chunks().dictionary_encode()
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
+
+
+def among(column: pa.ChunkedArray, values: Iterable[str]) -> Mask:
+    return np.array(pc.is_in(column, pa.array(values, pa.string())), np.bool_)
+
+
+def ended_ms(table: pa.Table) -> Integers:
     return np.asarray(pc.add(table["started_ms"], table["duration_ms"]))
 
 
-def _histogram_columns(resource: Resource, histograms: list[Histogram]) -> dict[str, Any]:
-    edges = np.cumsum([0, *(len(h.bins) for h in histograms)], dtype=np.int32)
-    bins, counts = (
-        np.fromiter(chain.from_iterable(map(attrgetter(name), histograms)), np.int64, edges[-1])
-        for name in ("bins", "counts")
-    )
-    steps = np.diff(bins, prepend=0)
-    steps[edges[:-1][np.diff(edges) > 0]] = 0
+def _translated(column: pa.ChunkedArray, number_of: Callable[[str], int]) -> Integers:
+    places, distinct = numbered(column)
+    return np.fromiter(map(number_of, distinct.to_pylist()), np.int64)[places]
+
+
+def _amounts(column: pa.ChunkedArray) -> Integers:
+    if column.null_count == len(column):
+        return np.full(len(column), UNKNOWN)
+    return np.asarray(column.fill_null(UNKNOWN) if column.null_count else column)
+
+
+def _histogram_columns(resource: Resource, histograms: Histograms) -> dict[str, Any]:
+    edges, filled = histograms.edges.astype(np.int32), histograms.lengths > 0
+    starts = edges[:-1][filled]
+    firsts, steps = np.zeros(len(histograms), np.int16), np.diff(histograms.bins, prepend=0)
+    firsts[filled], steps[starts] = histograms.bins[starts], 0
+    counts = pa.array(histograms.counts, pa.uint32())
     return {
-        f"{resource}_first_bin": [h.bins[0] if h.bins else 0 for h in histograms],
-        f"{resource}_bin_steps": pa.ListArray.from_arrays(edges, pa.array(steps, pa.uint16())),
-        f"{resource}_counts": pa.ListArray.from_arrays(edges, pa.array(counts, pa.uint32())),
+        f"{resource}_first_bin": firsts,
+        f"{resource}_bin_steps": pa.ListArray.from_arrays(edges, steps.astype(np.uint16)),
+        f"{resource}_counts": pa.ListArray.from_arrays(edges, counts),
     }
 
 
-def _from_steps(firsts: _Integers, steps: _Integers, edges: _Integers) -> _Integers:
-    totals = np.concatenate([[0], np.cumsum(steps, dtype=np.int64)])
-    return np.asarray(totals[1:] + np.repeat(firsts - totals[edges[:-1]], np.diff(edges)))
-
-
-def _flatten(lists: pa.ChunkedArray) -> tuple[_Integers, _Integers]:
-    """All the elements, and the edges between the rows."""
-    lengths = pc.list_value_length(lists).to_numpy()
-    return pc.list_flatten(lists).to_numpy(), np.concatenate([[0], np.cumsum(lengths)])
-
-
-def _tuples(values: _Integers, edges: _Integers) -> list[tuple[int, ...]]:
-    boxed = tuple(values.tolist())
-    return [boxed[start:end] for start, end in pairwise(edges.tolist())]
+def _histograms(table: pa.Table, resource: Resource) -> Histograms:
+    steps, counts = (table[f"{resource}_{name}"] for name in ("bin_steps", "counts"))
+    lengths = pc.list_value_length(steps).to_numpy()
+    edges, totals = edges_of(lengths), edges_of(pc.list_flatten(steps).to_numpy())
+    offsets = table[f"{resource}_first_bin"].to_numpy() - totals[edges[:-1]]
+    bins = totals[1:] + np.repeat(offsets, lengths)
+    return Histograms(edges, bins, pc.list_flatten(counts).to_numpy().astype(np.int64))
 
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:
@@ -148,31 +161,3 @@ def split(table: pa.Table) -> dict[int, pa.Table]:
     table = table.sort_by("partition")
     edges = np.searchsorted(table["partition"].to_numpy(), np.arange(PARTITIONS + 1)).tolist()
     return {p: table.slice(a, b - a) for p, (a, b) in enumerate(pairwise(edges)) if a < b}
-
-
-def to_parquet(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        table.sort_by([("workload", "ascending"), ("started_ms", "ascending")]),
-        sink,
-        row_group_size=_ROW_GROUP,
-        compression="zstd",
-        use_dictionary=[name for name in SCHEMA.names if name not in _ENCODINGS],
-        column_encoding=_ENCODINGS,
-        write_statistics=["workload"],
-    )
-    return bytes(sink.getvalue())
-
-
-def from_parquet(data: bytes, workload_id: str | None = None) -> pa.Table:
-    """Every row or, for a workload, the row groups that may hold it."""
-    file = pq.ParquetFile(pa.BufferReader(data))
-    groups = []
-    for group in range(file.num_row_groups):
-        bounds = file.metadata.row_group(group).column(0).statistics
-        if (
-            not (workload_id and bounds and bounds.has_min_max)
-            or bounds.min <= workload_id <= bounds.max
-        ):
-            groups.append(group)
-    return file.read_row_groups(groups, use_threads=False).cast(SCHEMA)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from pod_scaler.sizing.execution import Execution
+from pod_scaler.sizing.histogram import Bins
+from pod_scaler.sizing.histograms import Mask
 from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.rules import Rule
 from pod_scaler.store.envelope import damaged, read_sealed, write_sealed
@@ -18,12 +18,10 @@ from pod_scaler.store.filing import Filing
 from pod_scaler.store.manifest import IMPORTED
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.source_history import SourceHistory
-from pod_scaler.store.table import concat, ended_ms, to_executions, to_table
+from pod_scaler.store.table import among, concat, ended_ms, to_executions, to_table
 from pod_scaler.store.twins import QUERY_MS
 
 NAME = "forgotten"
-
-Mask = NDArray[np.bool_]
 
 
 class Selector(msgspec.Struct, frozen=True):
@@ -130,19 +128,21 @@ class Forgotten(NamedTuple):
         return concat([table.filter(~found), to_table(unfiled)])
 
 
+_encode = msgspec.json.Encoder(enc_hook=Bins.of).encode
+_decode = msgspec.json.Decoder(
+    list[Tombstone], dec_hook=lambda _, bins: msgspec.convert(bins, Bins).histogram()
+).decode
+
+
 def read_forgotten(objects: ObjectStore) -> Forgotten:
-    found = read_sealed(objects, NAME, msgspec.json.Decoder(list[Tombstone]).decode)
+    found = read_sealed(objects, NAME, _decode)
     return Forgotten(*found) if found else Forgotten([], None)
 
 
 def add_tombstone(objects: ObjectStore, tombstone: Tombstone) -> None:
     tombstones, version = read_forgotten(objects)
     if tombstone not in tombstones:
-        write_sealed(objects, NAME, msgspec.json.encode([*tombstones, tombstone]), version)
-
-
-def among(column: pa.ChunkedArray, values: list[str]) -> Mask:
-    return np.array(pc.is_in(column, pa.array(values, pa.string())), np.bool_)
+        write_sealed(objects, NAME, _encode([*tombstones, tombstone]), version)
 
 
 def _earliest_ms(table: pa.Table) -> Any:

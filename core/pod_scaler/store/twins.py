@@ -7,9 +7,8 @@ So runs are paired by workload and time, and the produced one, which knows more,
 from collections.abc import Iterable, Sequence
 
 from pod_scaler.sizing.execution import Execution
-from pod_scaler.store.ledger import Span
 from pod_scaler.store.manifest import IMPORTED
-from pod_scaler.times import MINUTE_MS
+from pod_scaler.times import MINUTE_MS, Span
 
 # Its queries span up to 550 minutes, and Prometheus repeats a series' last sample for 5 more.
 QUERY_MS = 555 * MINUTE_MS

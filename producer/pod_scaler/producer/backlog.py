@@ -2,7 +2,8 @@
 
 import random
 
-from pod_scaler.store.ledger import Span, subtract, union
+from pod_scaler.store.ledger import subtract, union
+from pod_scaler.times import Span
 
 
 class Backlog:

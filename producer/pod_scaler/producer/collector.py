@@ -19,12 +19,12 @@ from pod_scaler.producer.window import Reading, read_window
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.store.commit import commit
 from pod_scaler.store.filing import Filing
-from pod_scaler.store.ledger import Gap, Span
+from pod_scaler.store.ledger import Gap
 from pod_scaler.store.manifest import LastCycle, Manifest, WindowLimit
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.source_history import SourceHistory
 from pod_scaler.store.table import concat, to_executions, to_table
-from pod_scaler.times import DAY_MS, now_ms
+from pod_scaler.times import DAY_MS, Span, now_ms
 
 # Commits lie at least this far apart, and take at most about a tenth of the time.
 _COMMIT_INTERVAL_S = 5

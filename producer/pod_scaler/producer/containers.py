@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Instant, Prometheus, range_of
-from pod_scaler.producer import metrics
+from pod_scaler.producer.margins import padded
 from pod_scaler.producer.pods import POD_LABELS, Pods
 from pod_scaler.sizing.execution import Ending, Execution, prevailing
 from pod_scaler.sizing.original import decode_original
 from pod_scaler.sizing.quantity import RESOURCES, Resource
-from pod_scaler.store.ledger import Span
+from pod_scaler.times import Span
 
 _ENDINGS = {"OOMKilled": Ending.OOM_KILLED, "Completed": Ending.COMPLETED}
 _RESOURCES = {resource.value: resource for resource in RESOURCES}
@@ -19,7 +20,7 @@ _MAX_AMOUNT = 10**15
 
 
 def read_resources(prometheus: Prometheus, pods: Pods, window: Span) -> None:
-    span = metrics.padded(window)
+    span = padded(window)
     for name in ("request", "limit"):
         found = _read(
             prometheus, pods, span, f"resource_{name}s", "resource", 'resource=~"cpu|memory"'

@@ -6,9 +6,10 @@ from functools import cached_property
 import msgspec
 
 from pod_scaler.clients.prometheus import Prometheus
-from pod_scaler.producer.metrics import BEFORE_MS
+from pod_scaler.producer.margins import BEFORE_MS
 from pod_scaler.producer.window import Reading
-from pod_scaler.store.ledger import Gap, Span, subtract
+from pod_scaler.store.ledger import Gap, subtract
+from pod_scaler.times import Span
 
 
 class Expiry:

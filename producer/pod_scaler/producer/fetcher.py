@@ -11,7 +11,8 @@ from pod_scaler.clients.prometheus import Prometheus, PrometheusError, TooLargeE
 from pod_scaler.clients.prometheus_answer import ExpiredError
 from pod_scaler.producer.backlog import Backlog
 from pod_scaler.producer.window_size import MIN_WINDOW_MS, WindowSize
-from pod_scaler.store.ledger import Gap, Span
+from pod_scaler.store.ledger import Gap
+from pod_scaler.times import Span
 
 log = logging.getLogger(__name__)
 

@@ -26,9 +26,10 @@ from pod_scaler.sizing.quantity import RESOURCES
 from pod_scaler.sizing.rules import Rule
 from pod_scaler.store.commit import commit, retry_races
 from pod_scaler.store.filing import Filing
-from pod_scaler.store.ledger import Ledger, Span, union
+from pod_scaler.store.ledger import Ledger, union
 from pod_scaler.store.manifest import IMPORTED, newest_ms
 from pod_scaler.store.objects import ObjectStore, open_store
+from pod_scaler.store.parquet import from_parquet
 from pod_scaler.store.retention import Retention
 from pod_scaler.store.snapshot import read_snapshot
 from pod_scaler.store.source_history import SourceHistory, in_pieces
@@ -37,12 +38,12 @@ from pod_scaler.store.table import (
     PARTITIONS,
     concat,
     ended_ms,
-    from_parquet,
     partition_of,
     to_table,
 )
 from pod_scaler.store.tombstones import read_forgotten
 from pod_scaler.store.twins import twins
+from pod_scaler.times import Span
 
 Progress = Callable[[str, float], None]
 
@@ -103,7 +104,8 @@ class _Reader:
             self._filing.file([container.template])
             by_partition[partition_of(container.template.workload)].append(container)
         for done, containers in enumerate(by_partition.values(), 1):
-            table = to_table([e for c in containers for e in self._executions(folder, c)])
+            found = zip(containers, folder.executions(containers), strict=True)
+            table = to_table([e for c, runs in found for e in self._usable(folder, c, runs)])
             forgotten = self._forgotten.rows(table, self._filing.digest)
             self.skipped["forgotten executions"] += int(forgotten.sum())
             yield table.filter(~forgotten)
@@ -112,8 +114,9 @@ class _Reader:
         self.covered = union([*self.covered, *folder.covered()])
         return folder.exists
 
-    def _executions(self, folder: Folder, container: Container) -> list[Execution]:
-        runs = folder.executions(container)
+    def _usable(
+        self, folder: Folder, container: Container, runs: list[Execution]
+    ) -> list[Execution]:
         if reason := _unmappable(container.template):
             self.skipped[f"executions {reason}"] += len(runs)
             return []

@@ -5,7 +5,7 @@ In place of a uid they have their name, and the time since when it has been in u
 
 from collections.abc import Iterable, Iterator
 
-from pod_scaler.producer.metrics import AFTER_MS, BEFORE_MS
+from pod_scaler.producer.margins import AFTER_MS, BEFORE_MS
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.times import MINUTE_MS
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pod_scaler.producer.metrics import BEFORE_MS, padded
+from pod_scaler.producer.margins import BEFORE_MS, padded
 from pod_scaler.producer.namesakes import BY_NAME, continuations
 from pod_scaler.sizing.execution import Ending, Execution, first_tags, merge
-from pod_scaler.store.ledger import Ledger, Span
-from pod_scaler.times import DAY_MS
+from pod_scaler.store.ledger import Ledger
+from pod_scaler.times import DAY_MS, Span
 
 
 class OpenPods:

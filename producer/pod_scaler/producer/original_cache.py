@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import compress
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -16,11 +17,12 @@ from pod_scaler.sizing.execution import Execution
 from pod_scaler.sizing.histogram import Histogram
 from pod_scaler.sizing.quantity import Resource
 from pod_scaler.sizing.tags import tag_name
-from pod_scaler.store.ledger import Span, union
+from pod_scaler.sizing.wire import from_wire
+from pod_scaler.store.ledger import union
 from pod_scaler.store.manifest import IMPORTED
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.twins import QUERY_MS
-from pod_scaler.times import MINUTE_MS
+from pod_scaler.times import MINUTE_MS, Span
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,7 @@ class Container:
 
     # Its `uid` stands for the tags and the pod's name.
     template: Execution
-    lists: list[tuple[Resource, msgspec.Raw]] = field(default_factory=list)
+    lists: dict[Resource, list[msgspec.Raw]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Folder:
@@ -108,27 +110,30 @@ class Folder:
 
     def containers(self) -> list[Container]:
         found: dict[tuple[str, str], Container] = {}
-        for text, lists in self._lists().items():
-            try:
-                template = _template(self._name, _decode_key(text))
-            except ValueError:
-                template = Execution("", "")
-            key = template.uid, template.container
-            found.setdefault(key, Container(template)).lists.extend(lists)
+        by_text: dict[str, Container] = {}
+        for resource, file in self._files.items():
+            for text, entries in (file.data_by_meta_data or {}).items():
+                if text not in by_text:
+                    template = self._template(text)
+                    key = template.uid, template.container
+                    by_text[text] = found.setdefault(key, Container(template))
+                by_text[text].lists[resource].append(entries)
         return list(found.values())
 
-    def executions(self, container: Container) -> list[Execution]:
-        """A run has one fingerprint in both files, but each dates it by its own query."""
-        found: dict[int, Execution] = {}
-        for resource, fingerprint, added_ms, histogram in self._histograms(container):
-            if not (run := found.get(fingerprint)):
-                run = found[fingerprint] = _run(container.template, fingerprint, added_ms)
-            run.measure(resource).histogram = histogram
-            run.ended_ms = min(run.ended_ms, added_ms)
-        for run in found.values():
-            samples = max(run.cpu.histogram.samples, run.memory.histogram.samples)
-            run.started_ms = run.ended_ms - samples * _STEP_MS
-        return list(found.values())
+    def executions(self, containers: list[Container]) -> list[list[Execution]]:
+        """Each one's. A run has one fingerprint in both files, but each dates it by its query."""
+        found: list[dict[int, Execution]] = [{} for _ in containers]
+        for resource in self._files:
+            for place, entry, histogram, samples in self._histograms(containers, resource):
+                self._added_ms.add(added_ms := _ms(entry.added))
+                if not (run := found[place].get(entry.fingerprint)):
+                    run = _run(containers[place].template, entry.fingerprint, added_ms)
+                    found[place][entry.fingerprint] = run
+                run.measure(resource).histogram = histogram
+                duration_ms = max(run.ended_ms - run.started_ms, samples * _STEP_MS)
+                run.ended_ms = min(run.ended_ms, added_ms)
+                run.started_ms = run.ended_ms - duration_ms
+        return [list(runs.values()) for runs in found]
 
     def covered(self) -> list[Span]:
         """The time that was queried. The original forgets its ranges when its query changes."""
@@ -144,25 +149,32 @@ class Folder:
         """Call it once every container's executions have been read."""
         self._skipped["histograms under no key"] += sum(map(len, self._unlisted.values()))
 
-    def _lists(self) -> dict[str, list[tuple[Resource, msgspec.Raw]]]:
-        lists = defaultdict(list)
-        for resource, file in self._files.items():
-            for text, entries in (file.data_by_meta_data or {}).items():
-                lists[text].append((resource, entries))
-        return lists
+    def _template(self, key: str) -> Execution:
+        try:
+            return _template(self._name, _decode_key(key))
+        except ValueError:
+            return Execution("", "")
 
-    def _histograms(self, container: Container) -> Iterator[tuple[Resource, int, int, Histogram]]:
-        for resource, raw in container.lists:
-            data = self._files[resource].data or {}
-            for entry in self._entries(raw):
-                self._unlisted[resource].discard(entry.fingerprint)
-                if entry.fingerprint not in data:
-                    self._skipped["listed histograms that are missing"] += 1
-                elif histogram := _histogram(data[entry.fingerprint], resource):
-                    self._added_ms.add(added_ms := _ms(entry.added))
-                    yield resource, entry.fingerprint, added_ms, histogram
-                else:
-                    self._skipped["empty or damaged histograms"] += 1
+    def _histograms(
+        self, containers: list[Container], resource: Resource
+    ) -> Iterator[tuple[int, _Entry, Histogram, int]]:
+        """The container's place, the entry, its histogram and the samples in that."""
+        data = self._files[resource].data or {}
+        listed = [
+            (place, entry)
+            for place, container in enumerate(containers)
+            for raw in container.lists[resource]
+            for entry in self._entries(raw)
+        ]
+        present = [pair for pair in listed if pair[1].fingerprint in data]
+        self._unlisted[resource].difference_update([entry.fingerprint for _, entry in present])
+        histograms = from_wire([_unquoted(data[entry.fingerprint]) for _, entry in present])
+        samples = histograms.samples
+        sane = (samples < _MAX_SAMPLES) & (histograms.tops()[1] < _MAX_VALUE[resource])
+        self._skipped["listed histograms that are missing"] += len(listed) - len(present)
+        self._skipped["empty or damaged histograms"] += int((~sane).sum())
+        columns = *zip(*present, strict=True), histograms.tolist(), samples.tolist()
+        return compress(zip(*columns, strict=True), sane.tolist())
 
     def _entries(self, raw: msgspec.Raw) -> list[_Entry]:
         try:
@@ -217,19 +229,18 @@ def _run(template: Execution, fingerprint: int, added_ms: int) -> Execution:
         pod=template.pod,
         source=IMPORTED,
         tags=template.tags,
+        started_ms=added_ms,
         ended_ms=added_ms,
         workload=template.workload,
         matched=True,
     )
 
 
-def _histogram(raw: msgspec.Raw, resource: Resource) -> Histogram | None:
+def _unquoted(base64: msgspec.Raw) -> bytes:
     try:
-        histogram = Histogram.from_wire(_decode_base64(raw))
+        return _decode_base64(base64)
     except ValueError:
-        return None
-    sane = 0 < histogram.samples < _MAX_SAMPLES and (histogram.peak or 0) < _MAX_VALUE[resource]
-    return histogram if sane else None
+        return b""
 
 
 def _ms(moment: datetime) -> int:

@@ -11,12 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Labels, Prometheus, any_of, range_of
-from pod_scaler.producer import metrics, namesakes
-from pod_scaler.producer.samples import Integers
+from pod_scaler.producer import namesakes
+from pod_scaler.producer.margins import padded
 from pod_scaler.sizing.execution import Execution
+from pod_scaler.sizing.histograms import Integers
 from pod_scaler.sizing.tags import CONFLICT, tag_name
-from pod_scaler.store.ledger import Span
+from pod_scaler.times import Span
 
 POD_LABELS = "namespace,pod,uid"
 _NAMES_PER_QUERY = 250
@@ -64,7 +66,7 @@ class Pod:
 class Pods:
     def __init__(self, prometheus: Prometheus, window: Span, annotations: Collection[str]) -> None:
         self._prometheus = prometheus
-        self._span = metrics.padded(window)
+        self._span = padded(window)
         self._annotations = {
             name + suffix
             for name in annotations

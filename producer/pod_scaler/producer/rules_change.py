@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import msgspec
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Labels, Prometheus
-from pod_scaler.producer import metrics
 from pod_scaler.producer.fetcher import Fetcher
 from pod_scaler.producer.namesakes import undated
 from pod_scaler.producer.pods import Pods
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.store.filing import Filing
-from pod_scaler.store.ledger import Gap, Span
+from pod_scaler.store.ledger import Gap
 from pod_scaler.store.source_history import SourceHistory
+from pod_scaler.times import Span
 
 
 class _Annotations(NamedTuple):

@@ -1,10 +1,10 @@
 """From raw series to clean usage samples, in numpy."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pod_scaler.clients.prometheus import Samples
-from pod_scaler.producer.metrics import BEFORE_MS
+from pod_scaler.producer.margins import BEFORE_MS
+from pod_scaler.sizing.histograms import Floats, Integers, Mask
 from pod_scaler.times import MINUTE_MS
 
 # No machine has more. Counters have been seen to jump by 1.7e9 seconds between two scrapes.
@@ -13,10 +13,8 @@ MAX_BYTES = 2**48
 # Two series' samples further apart than this are never taken for the same moment.
 _SAME_MOMENT_MS = MINUTE_MS
 
-Integers = NDArray[np.int64]
 
-
-def take(samples: Samples, rows: NDArray[np.bool_] | Integers) -> Samples:
+def take(samples: Samples, rows: Mask | Integers) -> Samples:
     return Samples(
         samples.labels, samples.series[rows], samples.times_ms[rows], samples.values[rows]
     )
@@ -37,7 +35,7 @@ def rates(samples: Samples) -> Samples:
     return take(Samples(labels, series[1:], times_ms[1:], cores), valid)
 
 
-def scrape_intervals_ms(samples: Samples) -> NDArray[np.float64]:
+def scrape_intervals_ms(samples: Samples) -> Floats:
     """Of each series. One with a single sample gets the usual one, or else the longest we allow."""
     within = np.diff(samples.series) == 0
     series, steps = samples.series[1:][within], np.diff(samples.times_ms)[within]

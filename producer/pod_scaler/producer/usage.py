@@ -6,14 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Labels, Prometheus, Samples, range_of
-from pod_scaler.producer import metrics
+from pod_scaler.producer.margins import padded
 from pod_scaler.producer.pods import Pod, Pods
-from pod_scaler.producer.samples import Integers, gauges, once_each, rates, scrape_intervals_ms
+from pod_scaler.producer.samples import gauges, once_each, rates, scrape_intervals_ms
 from pod_scaler.sizing.binning import histograms
 from pod_scaler.sizing.execution import Ending, Execution, larger
+from pod_scaler.sizing.histograms import Integers
 from pod_scaler.sizing.quantity import Resource
-from pod_scaler.store.ledger import Span
+from pod_scaler.times import Span
 
 # The cgroup path holds the pod's uid, with underscores under systemd.
 _UID_IN_ID = re.compile(r".*pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})")
@@ -27,12 +29,12 @@ def read_usage(prometheus: Prometheus, pods: Pods, window: Span, resource: Resou
     """Gives the pods' containers their histogram and times. Returns the samples that were read."""
     metric, clean = _READERS[resource]
     selector = prometheus.select(metric, *metrics.REAL_CONTAINERS)
-    raw = prometheus.samples(selector, *metrics.padded(window))
+    raw = prometheus.samples(selector, *padded(window))
     samples = clean(raw)
     executions, groups = _assign(samples, pods)
     samples, groups = once_each(samples, groups)
     # Silence up to the end of what was read proves nothing until a scrape is overdue.
-    recent_ms = np.minimum(window[1], metrics.padded(window)[1] - 1.25 * scrape_intervals_ms(raw))
+    recent_ms = np.minimum(window[1], padded(window)[1] - 1.25 * scrape_intervals_ms(raw))
     for index in np.unique(groups[samples.times_ms >= recent_ms[samples.series]]).tolist():
         executions[index].ending = Ending.RUNNING
     inside = (samples.times_ms >= window[0]) & (samples.times_ms < window[1])
@@ -44,7 +46,7 @@ def read_usage(prometheus: Prometheus, pods: Pods, window: Span, resource: Resou
     for e, histogram, start, end in zip(
         executions, binned, first.tolist(), last.tolist(), strict=True
     ):
-        if histogram.bins:
+        if histogram:
             if e.sampled:
                 start, end = min(start, e.started_ms), max(end, e.ended_ms)
             e.started_ms, e.ended_ms = start, end

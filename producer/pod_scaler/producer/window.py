@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Prometheus
-from pod_scaler.producer import metrics, namesakes
+from pod_scaler.producer import namesakes
 from pod_scaler.producer.containers import read_endings, read_resources, record_written
 from pod_scaler.producer.pods import Pod, Pods
 from pod_scaler.producer.usage import read_throttling, read_usage
@@ -12,7 +13,7 @@ from pod_scaler.sizing import original
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.sizing.quantity import RESOURCES
 from pod_scaler.sizing.tags import tag_name
-from pod_scaler.store.ledger import Span
+from pod_scaler.times import Span
 
 ORIGINAL_TAG = tag_name("annotation", original.ANNOTATION)
 

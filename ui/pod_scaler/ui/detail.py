@@ -2,15 +2,24 @@
 
 import msgspec
 
-from pod_scaler.sizing.execution import Ending, Execution, Measure
-from pod_scaler.sizing.histogram import Histogram, bin_edges
+from pod_scaler.sizing.execution import Ending, Execution
+from pod_scaler.sizing.histogram import Bins, Histogram, bin_edges
 from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.sizing.reasons import reasons
 from pod_scaler.sizing.recommendation import Recommendation
-from pod_scaler.sizing.summary import pool
 from pod_scaler.ui.catalog import MAX_BRANCHES, Catalog
 from pod_scaler.ui.paths import Step, path_of
 from pod_scaler.ui.snippet import Snippet, snippet
+
+
+class Measure(msgspec.Struct, gc=False):
+    """The histogram is in cores or bytes, the rest in millicores or bytes."""
+
+    histogram: Bins
+    request: int | None
+    limit: int | None
+    written_request: int | None
+    written_limit: int | None
 
 
 class Run(msgspec.Struct, gc=False):
@@ -29,7 +38,7 @@ class Run(msgspec.Struct, gc=False):
 class Heat(msgspec.Struct):
     """One resource of all the runs."""
 
-    aggregate: Histogram
+    aggregate: Bins
     # The half-open range of each bin in use, in millicores or bytes.
     edges: dict[int, tuple[float, float]]
     reasons: list[str]
@@ -50,7 +59,9 @@ class WorkloadDetail(msgspec.Struct):
 def describe(catalog: Catalog, position: int, executions: list[Execution]) -> WorkloadDetail:
     found, summary = catalog.recommendation(position), catalog.summary(position)
     policy, path = catalog.policy_for(found.workload.rule), path_of(found.workload)
-    pooled = pool(executions)
+    pooled = {
+        r: Bins.of(Histogram.merged(e.measure(r).histogram for e in executions)) for r in RESOURCES
+    }
     cpu, memory = (
         Heat(pooled[r], _edges(pooled[r], r), reasons(summary, r, policy)) for r in RESOURCES
     )
@@ -63,13 +74,13 @@ def describe(catalog: Catalog, position: int, executions: list[Execution]) -> Wo
         snippet=snippet(found.workload, summary, policy),
         cpu=cpu,
         memory=memory,
-        runs=[
-            msgspec.convert(execution, Run, from_attributes=True)
-            for execution in sorted(executions, key=lambda e: e.started_ms)
-        ],
+        runs=msgspec.convert(
+            msgspec.to_builtins(sorted(executions, key=lambda e: e.started_ms), enc_hook=Bins.of),
+            list[Run],
+        ),
     )
 
 
-def _edges(histogram: Histogram, resource: Resource) -> dict[int, tuple[float, float]]:
+def _edges(histogram: Bins, resource: Resource) -> dict[int, tuple[float, float]]:
     edges = zip(histogram.bins, map(bin_edges, histogram.bins), strict=True)
     return {n: (lower * resource.scale, upper * resource.scale) for n, (lower, upper) in edges}

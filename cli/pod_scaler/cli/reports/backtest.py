@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from pod_scaler.cli.output import print_json, print_table, print_wrapped
 from pod_scaler.config.runs import read_runs
 from pod_scaler.config.settings import Config, HistorySettings
@@ -16,10 +18,10 @@ from pod_scaler.sizing.recommendation import HOURLY_UNIT
 
 
 def backtest_file(path: Path) -> Backtest:
-    backtest, policy = Backtest(HistorySettings().runs), Policy()
-    for runs in read_runs(path).values():
-        peaks = [run.peak_memory_bytes for run in runs]
-        backtest.add_peaks(peaks, [run.duration_s for run in runs], policy)
+    backtest, workloads = Backtest(HistorySettings().runs), read_runs(path).values()
+    peaks = [run.peak_memory_bytes for runs in workloads for run in runs]
+    seconds = [run.duration_s for runs in workloads for run in runs]
+    backtest.add_peaks(peaks, seconds, [len(runs) for runs in workloads], Policy())
     return backtest
 
 
@@ -27,15 +29,18 @@ def backtest_store(config: Config, progress: Callable[[str, float], None]) -> Ba
     from pod_scaler.store.commit import retry_races
     from pod_scaler.store.history import History
     from pod_scaler.store.objects import open_store
-    from pod_scaler.store.table import PARTITIONS, partition_of
+    from pod_scaler.store.table import PARTITIONS
 
     objects, policy_for = open_store(config.store), cache(config.policy_for)
 
     def attempt() -> Backtest:
         backtest = Backtest(config.history.runs)
-        for workload, executions in History(objects, config).workloads():
-            backtest.add_executions(executions, policy_for(Workload.from_id(workload).rule))
-            progress("backtest", partition_of(workload) / PARTITIONS)
+        for done, some in enumerate(History(objects, config).counted(), 1):
+            rules = np.array([Workload.from_id(id_).rule for id_ in some.workload_ids])
+            for rule in np.unique(rules).tolist():
+                runs = some.runs.only((rules == rule)[some.runs.group])
+                backtest.add_runs(runs, policy_for(rule))
+            progress("backtest", done / PARTITIONS)
         return backtest
 
     return retry_races(attempt)

@@ -16,7 +16,7 @@ from pod_scaler.planner import Planner
 from pod_scaler.sizing.allowlist import allowlist_flags
 from pod_scaler.sizing.bounds import NO_BOUNDS, Bounds
 from pod_scaler.sizing.change import Change, Figure
-from pod_scaler.sizing.histogram import EMPTY, Histogram, bin_edges
+from pod_scaler.sizing.histogram import EMPTY, bin_edges
 from pod_scaler.sizing.keyer import Keyer, Workload
 from pod_scaler.sizing.kube import KubeStruct
 from pod_scaler.sizing.outcome import ContainerPlan, Plan, Unchanged
@@ -24,6 +24,7 @@ from pod_scaler.sizing.pod import NO_RESOURCES, Pod, Resources
 from pod_scaler.sizing.quantity import Resource
 from pod_scaler.sizing.reasons import request_reasons
 from pod_scaler.sizing.summary import Summary
+from pod_scaler.sizing.wire import from_wire
 from pod_scaler.store.details import Detail, unpack_details
 from pod_scaler.store.objects import open_store
 from pod_scaler.store.snapshot import read_snapshot
@@ -205,11 +206,10 @@ class _Explainer:
     ) -> ResourceExplanation:
         resource, histogram, reasons = change.resource, EMPTY, []
         if summary:
-            histogram = Histogram.from_wire(getattr(self._details[id_], resource))
+            histogram = from_wire([getattr(self._details[id_], resource)]).tolist()[0]
             reasons = request_reasons(summary, resource, self._config.policy_for(workload.rule))
-        bins = zip(histogram.bins, histogram.counts, strict=True)
         return ResourceExplanation(
-            histogram=[(*bin_edges(number), count) for number, count in bins],
+            histogram=[(*bin_edges(number), count) for number, count in histogram.cells],
             reasons=reasons,
             request=_outcome(resource, change.request),
             limit=_outcome(resource, change.limit) if change.limit else None,

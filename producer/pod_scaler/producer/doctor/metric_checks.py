@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from pod_scaler.clients import metric_names as metrics
 from pod_scaler.config.source import Source
-from pod_scaler.producer import metrics
 from pod_scaler.producer.doctor.report import Finding, Level
 from pod_scaler.producer.doctor.survey import ENDINGS, LIMITS, METRICS, REQUESTS, Survey
 from pod_scaler.times import HOUR_MS, format_duration, format_time
