@@ -88,6 +88,7 @@ def test_yaml_means_what_it_means_to_kubernetes(read, text, value):
         ("kind: [", "not valid YAML"),
         ("kind: [secret\n", "not valid YAML(?!.*secret)"),
         ("kind: a\nkind: b\n", "given twice"),
+        ('{"kind": "List",\n"items": [{', "line 2: not valid JSON"),
         ('{"kind": "' + "x" * 2**20, "not valid JSON"),
         pytest.param("a: " + "[" * 200_000, "nesting depth", id="deep-yaml"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep-json"),
@@ -107,6 +108,19 @@ def test_yaml_means_what_it_means_to_kubernetes(read, text, value):
 def test_a_file_that_is_not_objects_is_refused_with_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("value", [b"1e999", b'"caf\xe9"'])
+def test_a_value_that_shows_as_broken_only_once_it_is_read_names_its_object(read, value):
+    (manifest,) = read(b'{"kind": "Pod", "spec": {"containers": [], "nodeName": %s}}' % value)
+    with pytest.raises(InputError, match="file: Pod: "):
+        manifest.decode(Pod)
+
+
+def test_nesting_that_is_too_deep_only_for_a_later_step_is_refused_too(read):
+    for depth in range(400, 1600, 200):
+        with pytest.raises(InputError):
+            pods_of(read('{"kind": "Pod", "x": ' + "[" * depth + "]" * depth + "}")[0])
 
 
 def test_a_file_past_the_limit_is_refused(read):

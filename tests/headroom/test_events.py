@@ -98,9 +98,10 @@ def test_a_file_that_is_cut_short_or_holds_other_things_is_a_lower_bound(census)
         ('{"items": []}', "empty"),
         ('{"items": [', "unparseable"),
         ("[" * 100_000, "unparseable"),
+        (r'{"eventTime": "\ud800"}', "unparseable"),
         ("LAST SEEN   TYPE      REASON\n5m          Warning   FailedScheduling\n", "unparseable"),
     ],
-    ids=["nothing", "no items", "cut", "deep", "a table"],
+    ids=["nothing", "no items", "cut", "deep", "no text", "a table"],
 )
 def test_a_file_without_events_gives_no_count(census, text, state):
     assert (census(text).state, census(text).pods) == (state, None)

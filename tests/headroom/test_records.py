@@ -91,6 +91,7 @@ def test_a_record_without_a_counter_is_unanswered(run, counter):
     [
         (record() | {"version": 2}, "newer pod-scaler"),
         ({"kind": "Pod"}, "not a record"),
+        (record() | {"since": "\ud800"}, "not a record"),
         (record(series={"usable": "many"}), "series.usable"),
         (record(fraction=float("nan")), "p90_fraction"),
     ],

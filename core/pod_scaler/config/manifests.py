@@ -15,7 +15,7 @@ from pod_scaler.sizing.kube import KubeStruct
 T = TypeVar("T")
 
 MAX_MANIFEST_BYTES = 64 * 2**20
-# YAML is several times slower to read than JSON, and takes ten times its size in memory.
+# YAML is several times slower to read than JSON, and takes eight times its size in memory.
 MAX_YAML_BYTES = 256 * 2**20
 
 # YAML may start with a brace too, but a larger file that does is damaged JSON.
@@ -53,13 +53,18 @@ class Manifest(msgspec.Struct, frozen=True, gc=False):
 
     def fields(self) -> dict[str, Any]:
         """The whole object. As in Kubernetes, a null field is an absent one."""
-        fields: dict[str, Any] = _without_nulls(msgspec.json.decode(self.content))
+        try:
+            fields: dict[str, Any] = _without_nulls(msgspec.json.decode(self.content))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self.error(error) from None
+        except RecursionError:
+            raise self.error("nested too deeply") from None
         return fields
 
     def decode(self, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(self.content, type=kind)
-        except msgspec.ValidationError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             return self.convert(self.fields(), kind)
 
     def convert(self, fields: object, kind: type[T]) -> T:
@@ -88,10 +93,13 @@ def _from_json(data: bytes, origin: str) -> list[Manifest]:
         pass
     try:
         documents = [value for _, value in json_values(data, origin)]
-    except InputError:
+    except InputError as not_json:
         if len(data) > _MAX_FLOW_YAML_BYTES:
             raise
-        return _from_yaml(data, origin)
+        try:
+            documents = parse_documents(data, origin)
+        except InputError:
+            raise not_json from None
     return _from_documents(documents, origin)
 
 

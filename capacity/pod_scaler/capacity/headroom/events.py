@@ -128,7 +128,7 @@ def _items(documents: Iterable[Any]) -> Iterator[Any]:
 def _converted(item: Any) -> Event | None:
     try:
         return _event(msgspec.convert(item, _Event))
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, UnicodeError):
         return None
 
 

@@ -53,5 +53,5 @@ def _record(value: object, place: str) -> Record:
         value = value | {"nodes": [], "left_out": []}
     try:
         return msgspec.convert(value, Record)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{place}: not a record of `headroom report`: {error}") from None
