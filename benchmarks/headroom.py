@@ -5,30 +5,36 @@ them: the requests joined to the pods' phase, by `query_range` at the scrape int
 """
 
 import argparse
+import json
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import requests
 
 from benchmarks.measure import await_quiet, cpu_seconds, timed_command
+from e2e import snapshots
 from e2e.capacity_state import Machine, Part, Scraper, Tenant
+from e2e.config import write_config
 from e2e.pods import GI
+from e2e.processes import Argument
 from e2e.prometheus import ORDINARY_BLOCKS, Prometheus, prometheus
+from pod_scaler.config.load import load_config
 
 _HOUR_S = 3600
 _START_S = 1_700_006_400
 _SCRAPE_S = 60
 _LOAD_S = 24 * _HOUR_S
+_SUITES = 1000
 _BASELINE_STEPS = 550
 _BASELINE = """sum by (node, resource) (
   max by (namespace, pod, uid, container, node, resource)
     (kube_pod_container_resource_requests{resource=~"cpu|memory", node!=""})
   unless on (namespace, pod, uid) (kube_pod_status_phase{phase=~"Succeeded|Failed"} == 1))"""
 # Neither side reads these, and loading them would take longer than the whole benchmark.
-_UNREAD_NAMES = {"kube_pod_info", "kube_pod_container_info"}
 _UNREAD_VALUES = {"Pending", "Running", "Unknown", "false"}
 
 
@@ -44,9 +50,10 @@ def tenants(machine: Machine, end_s: int, rng: random.Random) -> Iterator[Tenant
     at_s = _START_S + rng.randrange(_HOUR_S)
     while at_s < end_s:
         period = at_s, at_s + rng.randrange(_HOUR_S, 6 * _HOUR_S)
-        yield pod(
+        job = pod(
             f"job-{machine.name}-{at_s}", period, rng.choice([2, 4, 8]), rng.choice([0] * 9 + [90])
         )
+        yield replace(job, labels={"suite": str(at_s % _SUITES)})
         at_s = period[1] + rng.randrange(_HOUR_S)
 
 
@@ -62,18 +69,43 @@ def fill(server: Prometheus, nodes: int, end_s: int) -> str:
         samples += server.write(
             one.within(start_s, start_s + _LOAD_S)
             for one in Scraper((first_s, last_s), _SCRAPE_S).series(machines, near)
-            if one.name not in _UNREAD_NAMES and _UNREAD_VALUES.isdisjoint(one.labels.values())
+            if _UNREAD_VALUES.isdisjoint(one.labels.values())
         )
     await_quiet(server.process.pid)
     return f"{nodes} nodes, {len(pods)} pods, {samples / 1e6:.0f}M samples"
 
 
+def configure(directory: Path, url: str) -> Path:
+    """With a history by which most jobs are raised."""
+    rules = [{"name": "suite", "labels": ["suite"]}]
+    path = write_config(directory / "config.yaml", directory / "store", url, workloads=rules)
+    config, runs = load_config(path), [snapshots.run(4, 9 * GI)] * 25
+    pods = [{"metadata": {"namespace": "ci", "labels": {"suite": str(n)}}} for n in range(_SUITES)]
+    history = dict.fromkeys(snapshots.workload_ids(config, pods, "main"), runs)
+    snapshots.publish(config.store, snapshots.snapshot_of(config, history))
+    return path
+
+
 def report(url: str, end_s: int) -> str:
     """The gate, at a bound of 0, proves that the whole window was read."""
-    window = ("--since", str(_START_S), "--until", str(end_s))
     scrapes = str((end_s - _START_S) // _SCRAPE_S)
     proof = ("--gate", "--lower", "0", "--upper", "0", "--min-samples", scrapes)
-    cost = timed_command("headroom", "report", "--prometheus", url, *window, *proof, exit_code=3)
+    return _report(end_s, "--prometheus", url, *proof, exit_code=3)
+
+
+def report_with_raises(config: Path, end_s: int) -> str:
+    """It never gates, so the proof is in the record, which one slice writes to a file."""
+    out = config.with_name("record.json")
+    cost = _report(end_s, "--config", config, "--with-raises", "--every", "400d", "--out", out)
+    record = json.loads(out.read_text())
+    if record["raises"]["state"] != "read" or record["series"]["degraded_reads"]:
+        raise RuntimeError(f"the window was not read: {record['raises']}, {record['notes']}")
+    return cost
+
+
+def _report(end_s: int, *flags: Argument, exit_code: int = 0) -> str:
+    window = ("--since", str(_START_S), "--until", str(end_s))
+    cost = timed_command("headroom", "report", *window, *flags, exit_code=exit_code)
     return f"own CPU {cost.cpu_seconds:.1f} s, peak {cost.peak_mib:.0f} MiB"
 
 
@@ -106,6 +138,8 @@ def main() -> None:
         timed("load", server, lambda: fill(server, options.nodes, end_s))
         timed("report, one hour", server, lambda: report(server.url, _START_S + _HOUR_S))
         ours_s = timed("report", server, lambda: report(server.url, end_s))
+        config = configure(Path(directory), server.url)
+        timed("report with raises", server, lambda: report_with_raises(config, end_s))
         theirs_s = timed("baseline", server, lambda: baseline(server.url, end_s))
     print(f"the whole report runs at {theirs_s / ours_s:.2f}x the speed of the baseline")
 
