@@ -8,8 +8,8 @@ from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.outcome import Plan
 from pod_scaler.sizing.plan import Sizes, plan
 from pod_scaler.sizing.pod import Pod
-from pod_scaler.sizing.policy import size
-from pod_scaler.sizing.quantity import RESOURCES
+from pod_scaler.sizing.policy import Size, Sizer
+from pod_scaler.sizing.quantity import RESOURCES, Resource
 from pod_scaler.store.snapshot import Snapshot
 
 
@@ -23,6 +23,10 @@ class Planner:
         self._keyer = snapshot.keyer(self._source)
         names = [rule["name"] for rule in snapshot.rules]
         self._policies = {name: config.policy_for(name) for name in names}
+        self._sizers = {
+            name: [Sizer(resource, policy) for resource in RESOURCES]
+            for name, policy in self._policies.items()
+        }
         self._in_turn = {r.name: re.compile(r.in_turn) for r in config.workloads if r.in_turn}
 
     def plan(self, pod: Pod, namespace: str, bounds: Bounds = NO_BOUNDS) -> Plan:
@@ -34,13 +38,15 @@ class Planner:
         return self._keyer.of_pod(pod.metadata, namespace, self._source)
 
     def plan_for(self, pod: Pod, workload: Workload | None, bounds: Bounds) -> Plan:
-        return plan(pod, None if workload is None else self.sizes(pod, workload), bounds)
+        return plan(pod, None if workload is None else self._sizes(pod, workload), bounds)
 
-    def sizes(self, pod: Pod, workload: Workload) -> Sizes:
-        rule, policy = workload.rule, self._policies[workload.rule]
-        containers = {
-            container.name: {r: found for r in RESOURCES if (found := size(summary, r, policy))}
-            for container in pod.spec.all_containers
-            if (summary := self.snapshot.summary(workload.id(container.name)))
-        }
-        return Sizes(workload, containers, policy, self._in_turn.get(rule))
+    def _sizes(self, pod: Pod, workload: Workload) -> Sizes:
+        rule = workload.rule
+        containers: dict[str, dict[Resource, Size]] = {}
+        for container in pod.spec.all_containers:
+            if summary := self.snapshot.summary(workload.id(container.name)):
+                sizes = containers[container.name] = {}
+                for sizer in self._sizers[rule]:
+                    if size := sizer.size(summary):
+                        sizes[sizer.resource] = size
+        return Sizes(workload, containers, self._policies[rule], self._in_turn.get(rule))

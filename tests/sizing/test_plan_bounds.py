@@ -21,6 +21,14 @@ def test_a_limit_range_bounds_each_container():
     assert result.warnings.count("by LimitRange limits (max per container)") == 2
 
 
+def test_limit_ranges_that_differ_only_in_name_are_each_named_in_their_own_warnings():
+    for name in ("first", "second"):
+        bound = limit_range(max={"memory": "1Gi"}) | {
+            "metadata": {"name": name, "namespace": "default"}
+        }
+        assert f"LimitRange {name} " in planned(pod(container()), KILLED, bound).warnings
+
+
 def test_containers_share_what_a_limit_range_leaves_of_the_pod():
     manifest = pod(container(memory="1Mi/1000Mi"), container("b", memory="1Mi/1000Mi"))
     bound = limit_range("Pod", max={"memory": "3000Mi"})
@@ -128,6 +136,12 @@ def test_the_node_must_also_hold_what_was_written():
     result = planned(on_gpu, QUIET, *nodes(), policy=WANTS)
     assert result("cpu") == "2500m"
     assert "by the largest node that the pod could use (gpu)" in result.warnings
+
+
+def test_a_raise_that_adds_nothing_to_the_pod_needs_no_node():
+    manifest = pod(container(memory="1Mi"), initContainers=[container("setup", "1", "9Gi")])
+    result = planned(manifest, KILLED, node("small", "2", "4Gi"))
+    assert (result("memory"), result.warnings) == ("1200Mi", "")
 
 
 def test_of_nodes_with_enough_memory_the_one_with_most_cpu_counts():

@@ -11,7 +11,6 @@ from pod_scaler.sizing import limit_range
 from pod_scaler.sizing.bounds import Bounds
 from pod_scaler.sizing.kube import Identity, KubeStruct, Quantities
 from pod_scaler.sizing.pod import NO_RESOURCES, Container, Pod, PodSpec, Resources, Toleration
-from pod_scaler.sizing.quantity import RESOURCES
 
 _PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 _RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
@@ -87,8 +86,8 @@ class Defaults:
 def _with_limits(container: Container, bounds: Bounds) -> Container:
     given = container.resources or NO_RESOURCES
     requests, limits = dict(given.requests or {}), dict(given.limits or {})
-    for resource in RESOURCES:
-        amounts = limit_range.defaults(bounds.limit_ranges, resource)
+    for allowed in limit_range.ranges(bounds.limit_ranges):
+        resource, amounts = allowed.resource, (allowed.default_request, allowed.default_limit)
         for side, amount in zip((requests, limits), amounts, strict=True):
             if amount is not None:
                 side.setdefault(resource.value, resource.quantity(amount))

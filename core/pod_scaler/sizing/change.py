@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
-from pod_scaler.sizing.quantity import Amount, Resource
+from pod_scaler.sizing.quantity import CPU, Amount, Resource
 
 
 class BoundKind(StrEnum):
@@ -82,4 +82,4 @@ class Change(msgspec.Struct, gc=False):
     def tie(self) -> None:
         """Makes the request and the limit one figure."""
         self.limit = self.request
-        self.request.whole_cores = self.resource is Resource.CPU and not self.request.written % 1000
+        self.request.whole_cores = self.resource is CPU and not self.request.written % 1000

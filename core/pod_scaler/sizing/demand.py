@@ -8,6 +8,8 @@ from pod_scaler.sizing.quantity import Amount
 
 Stages = Sequence[Sequence[int]]
 
+_SIZED = {"cpu", "memory"}
+
 
 def stages(spec: PodSpec) -> Stages:
     """The containers that run together, as positions in `all_containers`.
@@ -15,7 +17,8 @@ def stages(spec: PodSpec) -> Stages:
     First the containers with every native sidecar, then each init container with the sidecars that
     started before it. A pod needs as much as its largest stage.
     """
-    init = spec.init_containers or ()
+    if not (init := spec.init_containers):
+        return [range(len(spec.containers))]
     sidecars: list[int] = []
     earlier = []
     for position, container in enumerate(init):
@@ -27,7 +30,9 @@ def stages(spec: PodSpec) -> Stages:
 
 
 def largest_stage(together: Stages, amounts: Sequence[Amount]) -> Amount:
-    return max([sum([amounts[position] for position in stage]) for stage in together])
+    if len(together) == 1:
+        return sum(amounts)
+    return max([sum(map(amounts.__getitem__, stage)) for stage in together])
 
 
 def container_request(container: Container, name: str) -> Amount | None:
@@ -45,7 +50,7 @@ def pod_level_request(spec: PodSpec, name: str) -> Amount | None:
     if request is not None or not spec.resources.limits:
         return request
     # Huge pages cannot be overcommitted, so their request is always their limit.
-    added_up = _containers_request(spec, name) if name in ("cpu", "memory") else None
+    added_up = _containers_request(spec, name) if name in _SIZED else None
     return amount_of(spec.resources.limits, name) if added_up is None else added_up
 
 
@@ -59,8 +64,9 @@ def effective_request(spec: PodSpec, name: str) -> Amount:
 
 def requested_names(spec: PodSpec) -> set[str]:
     names = set(spec.overhead or ())
-    for resources in (spec.resources, *[container.resources for container in spec.all_containers]):
-        if resources:
+    holders: list[PodSpec | Container] = [spec, *spec.all_containers]
+    for holder in holders:
+        if resources := holder.resources:
             names.update(resources.requests or (), resources.limits or ())
     return names
 
@@ -68,6 +74,12 @@ def requested_names(spec: PodSpec) -> set[str]:
 def effective_requests(spec: PodSpec) -> dict[str, Amount]:
     """Every resource that the pod names. The one pod slot that it takes is not among them."""
     return {name: effective_request(spec, name) for name in sorted(requested_names(spec))}
+
+
+def other_requests(spec: PodSpec) -> dict[str, Amount]:
+    """Those besides CPU and memory, which few pods have."""
+    names = requested_names(spec) - _SIZED
+    return {name: effective_request(spec, name) for name in names} if names else {}
 
 
 def _containers_request(spec: PodSpec, name: str) -> Amount | None:

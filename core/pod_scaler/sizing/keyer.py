@@ -10,8 +10,9 @@ from functools import lru_cache
 
 import msgspec
 
+from pod_scaler.sizing.memo import by_content
 from pod_scaler.sizing.pod import Metadata
-from pod_scaler.sizing.rules import Key, Keying, filled
+from pod_scaler.sizing.rules import PLACEHOLDER, Key, Keying, filled
 from pod_scaler.sizing.tags import CONFLICT, tag_name, without_conflict
 
 # An annotation may hold 256 KiB. Only this much of it is matched against patterns or kept in a key.
@@ -46,16 +47,63 @@ def pod_hash(workload_id: str) -> int:
     return zlib.crc32(workload_id.rpartition(",")[0].encode())
 
 
+class _Key:
+    """A `Key`, in a form that is quick to read."""
+
+    def __init__(self, key: Key) -> None:
+        self.name, self.fields, self.unless = key.name, key.fields, key.unless
+        self.optional, self.strip = key.optional, key.strip
+        self.placeholders = PLACEHOLDER.findall(key.strip or "")
+
+
+class _Rule:
+    def __init__(self, rule: Keying) -> None:
+        self.name = rule.name
+        self._match = [(f"label:{key}", value) for key, value in rule.match.items()]
+        self._keys = [_Key(key) for key in rule.all_keys()]
+        # Pods that are not the rule's own mostly have no field of its last required key.
+        required = [key.fields for key in self._keys if not (key.optional or key.unless)]
+        self._one_of = required[-1] if required else None
+
+    def key(self, values: Mapping[str, str]) -> dict[str, str] | None:
+        """None if the rule does not match."""
+        for field, wanted in self._match:
+            if values.get(field, "") != wanted:
+                return None
+        if self._one_of and values.keys().isdisjoint(self._one_of):
+            return None
+        result: dict[str, str] = {}
+        for key in self._keys:
+            if key.unless and any(map(values.get, key.unless)):
+                continue
+            for field in key.fields:
+                if value := values.get(field):
+                    value = value[:MAX_VALUE_LENGTH]
+                    if key.strip is not None:
+                        earlier = map(result.get, key.placeholders)
+                        value = _compile(key.strip, *earlier).sub("", value)
+                    result[key.name] = value
+                    break
+            else:
+                if not key.optional:
+                    return None
+        return result
+
+
+@lru_cache(maxsize=4096)
+def _compile(pattern: str, *earlier: str | None) -> re.Pattern[str]:
+    """`earlier` are the values of the pattern's placeholders, in order."""
+    values = dict(zip(PLACEHOLDER.findall(pattern), earlier, strict=True))
+    return re.compile(filled(pattern, lambda name: values[name] or ""))
+
+
 class Keyer:
     """Applies rules in order. The first whose `match` and required keys all hold wins."""
 
     def __init__(self, rules: Iterable[Keying], exported: Collection[str] | None = None) -> None:
         """`exported` names the tags that the sources export; of a pod, only those are read."""
         rules = list(rules)
-        self._rules = [
-            (rule.name, [(f"label:{k}", v) for k, v in rule.match.items()], rule.all_keys())
-            for rule in rules
-        ]
+        self._rules = [_Rule(rule) for rule in rules]
         self._fields: dict[str, list[str]] = {}
         for field in sorted({field for rule in rules for field in rule.named_fields()}):
             kind, _, key = field.partition(":")
@@ -66,6 +114,8 @@ class Keyer:
         names = self._fields if exported is None else exported
         self._visible = {without_conflict(name) for name in names if self.reads(name)}
         self._colliding = {without_conflict(n) for n in names if without_conflict(n) != n}
+        # The pods of one system differ in the values of their labels, and seldom in the keys.
+        self._tags_of = by_content(self._export)
 
     @property
     def tag_names(self) -> Collection[str]:
@@ -79,31 +129,34 @@ class Keyer:
     def of_tags(
         self, tags: Mapping[str, str], namespace: str, pod: str, source: str = ""
     ) -> Workload | None:
-        values = self._values(tags) | {"namespace": namespace, "pod": pod, "source": source}
-        for name, match, keys in self._rules:
-            for field, wanted in match:
-                if values.get(field, "") != wanted:
-                    break
-            else:
-                if (key := _key(keys, values)) is not None:
-                    return Workload(name, key)
+        values = self._values(tags)
+        values["namespace"], values["pod"], values["source"] = namespace, pod, source
+        for rule in self._rules:
+            if (key := rule.key(values)) is not None:
+                return Workload(rule.name, key)
         return None
 
     def of_pod(self, metadata: Metadata, namespace: str, source: str = "") -> Workload | None:
-        owners = sorted(metadata.owner_references or (), key=lambda o: o.name, reverse=True)
-        tags = {
-            **self._export("label", metadata.labels or {}),
-            **self._export("annotation", metadata.annotations or {}),
-            **self._export("owner", {owner.kind: owner.name for owner in owners}),
+        owners = metadata.owner_references and {
+            owner.kind: owner.name
+            for owner in sorted(metadata.owner_references, key=lambda o: o.name, reverse=True)
         }
+        parts = ("label", metadata.labels), ("annotation", metadata.annotations), ("owner", owners)
+        tags = {}
+        for kind, values in parts:
+            if values:
+                keys = values if len(values) <= _MAX_KEYS else filter(values.get, self._spellings)
+                for name, key in self._tags_of(kind, [*keys]).items():
+                    tags[name] = values[key]
         # The API server draws the name after admission: at most 58 characters and 5 random ones.
         return self.of_tags(
             tags, namespace, metadata.name or f"{metadata.generate_name[:58]}xxxxx", source
         )
 
-    def _export(self, kind: str, values: Mapping[str, str]) -> dict[str, str]:
+    def _export(self, kind: str, present: list[str]) -> dict[str, str]:
+        """Each tag that these keys are exported as, and the key whose value it has."""
         colliding: dict[str, list[str]] = {}
-        for key in values if len(values) <= _MAX_KEYS else filter(values.get, self._spellings):
+        for key in present:
             if len(key) <= _MAX_KEY_LENGTH:
                 name = tag_name(kind, key)
                 if name in self._visible or (
@@ -113,12 +166,13 @@ class Keyer:
         tags = {}
         for name, keys in colliding.items():
             if len(keys) == 1:
-                tags[name] = values[keys[0]]
+                tags[name] = keys[0]
             elif self._exported is None or name in self._colliding:
-                tags |= {f"{name}{CONFLICT}{i}": values[k] for i, k in enumerate(sorted(keys), 1)}
+                tags |= {f"{name}{CONFLICT}{i}": key for i, key in enumerate(sorted(keys), 1)}
             else:  # No conflict was ever exported, so the allowlist has the rule's spelling alone.
                 named = self._fields.get(name, ())
-                tags[name] = next((values[k] for k in keys if f"{kind}:{k}" in named), "")
+                if spelled := [key for key in keys if f"{kind}:{key}" in named]:
+                    tags[name] = spelled[0]
         return tags
 
     def _values(self, tags: Mapping[str, str]) -> dict[str, str]:
@@ -137,29 +191,3 @@ class Keyer:
             found = found if len(found) == len(fields) else [",".join(found)] * len(fields)
             values.update(zip(fields, found, strict=True))
         return values
-
-
-def _key(keys: list[Key], values: Mapping[str, str]) -> dict[str, str] | None:
-    result: dict[str, str] = {}
-    for key in keys:
-        if key.unless and any(values.get(field) for field in key.unless):
-            continue
-        for field in key.fields:
-            if value := values.get(field):
-                result[key.name] = _stripped(value[:MAX_VALUE_LENGTH], key.strip, result)
-                break
-        else:
-            if not key.optional:
-                return None
-    return result
-
-
-def _stripped(value: str, pattern: str | None, earlier: Mapping[str, str]) -> str:
-    if pattern is None:
-        return value
-    return _compile(pattern, *(earlier.items() if "${" in pattern else ())).sub("", value)
-
-
-@lru_cache(maxsize=4096)
-def _compile(pattern: str, *earlier: tuple[str, str]) -> re.Pattern[str]:
-    return re.compile(filled(pattern, lambda name: dict(earlier).get(name, "")))

@@ -3,8 +3,12 @@
 import math
 from collections.abc import Iterable
 
+import msgspec
+
+from pod_scaler.sizing.change import Bound, BoundKind
 from pod_scaler.sizing.kube import Identity, KubeStruct, Quantities, amount_of
-from pod_scaler.sizing.quantity import Amount, Resource, parse_amount
+from pod_scaler.sizing.memo import by_content
+from pod_scaler.sizing.quantity import RESOURCES, Amount, Resource, parse_amount
 
 # The API server leaves this on a pod to which it applied a LimitRange's defaults.
 DEFAULTED_ANNOTATION = "kubernetes.io/limit-ranger"
@@ -31,25 +35,62 @@ class LimitRange(KubeStruct):
     metadata: Identity
     spec: LimitRangeSpec
 
-    def of_type(self, kind: str) -> list[Limits]:
-        return [limits for limits in self.spec.limits or () if limits.type == kind]
+
+class Ceilings(msgspec.Struct, gc=False):
+    """Those of each container, or of the whole pod."""
+
+    maxima: list[tuple[Amount, Bound]]
+    # The tightest limit over request, in thousandths. It implies the others.
+    ratio: tuple[int, Bound] | None
 
 
-def defaults(
-    limit_ranges: Iterable[LimitRange], resource: Resource
-) -> tuple[Amount | None, Amount | None]:
-    """The request and limit of a container that gives none.
+class Range(msgspec.Struct, gc=False):
+    """What all the LimitRanges of a namespace say of one resource."""
 
-    Several LimitRanges apply in no set order, so these are the tightest that it could get.
-    """
-    request = limit = None
-    for limit_range in limit_ranges:
-        for limits in limit_range.of_type("Container"):
-            if (amount := amount_of(limits.default_request, resource)) is not None:
-                request = amount if request is None else max(request, amount)
-            if (amount := amount_of(limits.default, resource)) is not None:
-                limit = amount if limit is None else min(limit, amount)
-    return request, limit
+    resource: Resource
+    # Several LimitRanges apply in no set order, so these are the tightest that a container can get.
+    default_request: Amount | None
+    default_limit: Amount | None
+    container: Ceilings
+    pod: Ceilings
+
+
+def ranges(limit_ranges: Iterable[LimitRange]) -> list[Range]:
+    """CPU, then memory."""
+    return _ranges([(each.metadata.name, each.spec.limits) for each in limit_ranges])
+
+
+@by_content  # Namespaces are mostly made from a few templates.
+def _ranges(by_name: list[tuple[str, list[Limits] | None]]) -> list[Range]:
+    named = [(name, limits) for name, listed in by_name for limits in listed or ()]
+    return [_range(resource, named) for resource in RESOURCES]
+
+
+def _range(resource: Resource, named: list[tuple[str, Limits]]) -> Range:
+    defaults = [limits for _, limits in named if limits.type == "Container"]
+    requests = [amount_of(limits.default_request, resource) for limits in defaults]
+    limits = [amount_of(limits.default, resource) for limits in defaults]
+    return Range(
+        resource,
+        max((amount for amount in requests if amount is not None), default=None),
+        min((amount for amount in limits if amount is not None), default=None),
+        _ceilings("Container", resource, named),
+        _ceilings("Pod", resource, named),
+    )
+
+
+def _ceilings(kind: str, resource: Resource, named: list[tuple[str, Limits]]) -> Ceilings:
+    def bound(name: str, what: str) -> Bound:
+        return Bound(BoundKind.LIMIT_RANGE, f"LimitRange {name} ({what} per {kind.lower()})")
+
+    maxima, ratios = [], []
+    for name, limits in named:
+        if limits.type == kind:
+            if (most := amount_of(limits.max, resource)) is not None:
+                maxima.append((most, bound(name, "max")))
+            if (ratio := limits.ratio(resource)) is not None:
+                ratios.append((ratio, bound(name, "limit/request ratio")))
+    return Ceilings(maxima, min(ratios, key=lambda pair: pair[0], default=None))
 
 
 def within_ratio(resource: Resource, request: Amount, limit: Amount, thousandths: int) -> bool:

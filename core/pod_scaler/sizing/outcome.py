@@ -7,7 +7,7 @@ import msgspec
 from pod_scaler.sizing.change import BoundKind, Change, Figure
 from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.pod import NO_RESOURCES, Container, Pod, Resources
-from pod_scaler.sizing.quantity import Resource
+from pod_scaler.sizing.quantity import Amount, Resource
 
 # The work on a pod grows with the square of its containers, and with its rules times the nodes.
 MAX_PARTS = 500
@@ -78,11 +78,11 @@ class Plan(msgspec.Struct, gc=False):
         lines = [self.notice] if self.notice else []
         for planned in self.containers:
             for change in planned.changes:
-                name, request, limit = planned.container.name, change.request, change.limit
+                request, limit = change.request, change.limit
                 if request.trims and request.trims[-1].bound.kind is not BoundKind.IN_TURN:
-                    lines.append(_trimmed(name, change.resource, "request", request))
+                    lines.append(_trimmed(planned, change.resource, "request", request))
                 if limit and limit.trims and limit is not request:
-                    lines.append(_trimmed(name, change.resource, "limit", limit))
+                    lines.append(_trimmed(planned, change.resource, "limit", limit))
         return lines
 
     def applied(self, pod: Pod) -> Pod:
@@ -110,10 +110,11 @@ def why_unchanged(containers: list[ContainerPlan]) -> Unchanged | None:
     return reason
 
 
-def _trimmed(container: str, resource: Resource, side: str, figure: Figure) -> str:
-    wanted, allowed = (
-        resource.describe(amount) if amount % resource.step else resource.quantity(amount)
-        for amount in (figure.wanted, figure.planned)
-    )
-    bound = figure.trims[-1].bound.text
-    return f"{container}: {resource} {side} of {wanted} trimmed to {allowed} by {bound}"
+def _trimmed(planned: ContainerPlan, resource: Resource, side: str, figure: Figure) -> str:
+    wanted, allowed = _shown(resource, figure.wanted), _shown(resource, figure.planned)
+    name, bound = planned.container.name, figure.trims[-1].bound.text
+    return f"{name}: {resource.key} {side} of {wanted} trimmed to {allowed} by {bound}"
+
+
+def _shown(resource: Resource, amount: Amount) -> str:
+    return resource.describe(amount) if amount % resource.step else resource.quantity(amount)

@@ -8,14 +8,14 @@ import msgspec
 
 from pod_scaler.sizing import annotations, original
 from pod_scaler.sizing.bounds import NO_BOUNDS, Bounds
-from pod_scaler.sizing.change import Bound, BoundKind, Change, Evidence
+from pod_scaler.sizing.change import Bound, BoundKind, Change, Evidence, Figure
 from pod_scaler.sizing.column import OWN_LIMIT, Column
 from pod_scaler.sizing.keyer import Workload
 from pod_scaler.sizing.kube import Quantities, amount_of
 from pod_scaler.sizing.outcome import MAX_PARTS, ContainerPlan, Plan, Unchanged, why_unchanged
 from pod_scaler.sizing.pod import NO_RESOURCES, Container, Pod, PodSpec, Resources
 from pod_scaler.sizing.policy import Policy, Size
-from pod_scaler.sizing.quantity import RESOURCES, Amount, Resource
+from pod_scaler.sizing.quantity import CPU, RESOURCES, Amount, Resource
 from pod_scaler.sizing.take_back import taken_back
 from pod_scaler.sizing.trimming import hold, trim_all
 from pod_scaler.sizing.written import columns_of, is_guaranteed
@@ -93,21 +93,26 @@ def _passed_over(pod: Pod) -> Plan | None:
 
 def _want(change: Change, size: Size, policy: Policy, guaranteed: bool) -> None:
     """Sets the figures to what history asks for, within the policy's own bounds."""
-    request, limit, is_cpu = change.request, change.limit, change.resource is Resource.CPU
+    request, limit = change.request, change.limit
     if size.wanted > request.planned:
         request.planned = size.wanted
     if limit:
         limit.planned = size.limit_for(limit.written)
         if limit.planned > limit.written:
-            starved = Evidence.THROTTLING if is_cpu else Evidence.OOM_KILL
+            starved = Evidence.THROTTLING if change.resource is CPU else Evidence.OOM_KILL
             change.evidence = starved if limit.written <= size.starved_at else Evidence.USE
         if guaranteed:
             _tie(change, limit.planned)
-    for figure in (request, change.limit):
-        if figure and figure.planned > figure.written:
-            figure.trim(size.cap, _CAPS[change.resource])
-            if is_cpu and figure.written:
-                figure.trim(figure.written * policy.max_cpu_growth, _GROWTH)
+    if request.planned > request.written:
+        _cap(request, size, policy)
+    if (limit := change.limit) and limit.planned > limit.written:
+        _cap(limit, size, policy)
+
+
+def _cap(figure: Figure, size: Size, policy: Policy) -> None:
+    figure.trim(size.cap, _CAPS[size.resource])
+    if size.resource is CPU and figure.written:
+        figure.trim(figure.written * policy.max_cpu_growth, _GROWTH)
 
 
 def _tie(change: Change, limit: Amount) -> None:
@@ -157,12 +162,12 @@ def _raised(changes: Sequence[Change], container: Container) -> Resources | None
     for change in changes:
         resource, request, limit = change.resource, change.request, change.limit
         if limit and limit.planned != limit.written:
-            limits[str(resource)] = resource.quantity(limit.planned)
+            limits[resource.key] = resource.quantity(limit.planned)
         # Left unset, the request would follow the raised limit.
         if request.planned != request.written or (
-            resource in limits and _unset(container, resource)
+            resource.key in limits and _unset(container, resource)
         ):
-            requests[str(resource)] = resource.quantity(request.planned)
+            requests[resource.key] = resource.quantity(request.planned)
     return Resources(requests or None, limits or None) if requests or limits else None
 
 

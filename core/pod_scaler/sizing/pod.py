@@ -97,10 +97,10 @@ class PodSpec(KubeStruct):
 
     def placement_rules(self) -> int:
         """How many tolerations and node requirements must be held against each node."""
-        required = self.required_nodes
-        terms = (required.node_selector_terms if required else None) or ()
-        requirements = (len(t.match_expressions or ()) + len(t.match_fields or ()) for t in terms)
-        return len(self.tolerations or ()) + (sum(n or 1 for n in requirements) if terms else 0)
+        rules, required = len(self.tolerations or ()), self.required_nodes
+        for term in (required and required.node_selector_terms) or ():
+            rules += len(term.match_expressions or ()) + len(term.match_fields or ()) or 1
+        return rules
 
 
 class Pod(KubeStruct):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from pod_scaler.sizing.quantity import GIB, MIB, Amount, Resource
+from pod_scaler.sizing.quantity import GIB, MEMORY, MIB, Amount, Resource
 from pod_scaler.sizing.schema import Schema
 from pod_scaler.sizing.summary import Summary, Usage, limit_after_starving
 
@@ -99,16 +99,31 @@ ESTIMATORS: dict[str, dict[Resource, Estimator]] = {
 class Size(msgspec.Struct, frozen=True, gc=False):
     """What one resource of a workload needs, in millicores or bytes."""
 
+    resource: Resource
     wanted: int  # the request before the cap
     cap: int
-    starved_at: int = 0
-    starved_limit: int = 0
-    used: int = 0
-    used_limit: int = 0
+    # The limit at which a run was starved, if the policy heeds that; else 0.
+    starved_at: int
+    usage: Usage
 
     @property
     def request(self) -> int:
         return min(self.wanted, self.cap)
+
+    @property
+    def starved_limit(self) -> int:
+        return limit_after_starving(self.resource, self.starved_at) if self.starved_at else 0
+
+    @property
+    def used(self) -> int:
+        return self.usage.used
+
+    @property
+    def used_limit(self) -> int:
+        # A limit that runs rely on is held as it is: JVMs, Go and the page cache fill all they get.
+        if self.usage.held >= self.usage.used:
+            return self.usage.held
+        return max(self.wanted, self.resource.round_up(self.usage.peak or 0))
 
     @property
     def capped(self) -> bool:
@@ -118,38 +133,41 @@ class Size(msgspec.Struct, frozen=True, gc=False):
         """The limit needed in place of `written`, before the cap: the same, without evidence."""
         if not written:
             return 0  # The runtime takes 0 as no limit, so any other figure would be a lower one.
-        return max(
-            written,
-            self.starved_limit if written <= self.starved_at else 0,
-            self.used_limit if written < self.used else 0,
+        needed = written
+        if written <= self.starved_at:
+            needed = max(needed, self.starved_limit)
+        if written < self.usage.used:
+            needed = max(needed, self.used_limit)
+        return needed
+
+
+class Sizer:
+    """A policy's settings for one resource, read once for many workloads."""
+
+    def __init__(self, resource: Resource, policy: Policy) -> None:
+        self.resource = resource
+        self._min_runs = policy.min_runs if resource in policy.resources else math.inf
+        self._estimator = ESTIMATORS[policy.name][resource]
+        self._heeds_starving = resource is MEMORY or policy.raise_throttled_cpu_limits
+        self._factor: float = 1 + getattr(policy.margins, resource)
+        self._floor: int = max(getattr(policy.floors, resource), resource.step)
+        self._cap: int = getattr(policy.caps, resource)
+
+    def size(self, summary: Summary) -> Size | None:
+        """None if the policy leaves the resource alone, or there is too little to go on."""
+        if summary.runs < self._min_runs:
+            return None
+        resource = self.resource
+        usage: Usage = getattr(summary, resource.key)
+        estimate = self._estimator(usage)
+        starved_at = usage.starved_at if self._heeds_starving else 0
+        if estimate is None and not starved_at:
+            return None
+        wanted = resource.round_up(
+            max((estimate or 0) * self._factor, starved_at * STARVED_REQUEST_FACTOR, self._floor)
         )
+        return Size(resource, wanted, self._cap, starved_at, usage)
 
 
 def size(summary: Summary, resource: Resource, policy: Policy) -> Size | None:
-    """None if the policy leaves the resource alone, or there is too little to go on."""
-    if resource not in policy.resources or summary.runs < policy.min_runs:
-        return None
-    usage = summary.usage(resource)
-    estimate = ESTIMATORS[policy.name][resource](usage)
-    heeded = resource is Resource.MEMORY or policy.raise_throttled_cpu_limits
-    starved_at = usage.starved_at if heeded else 0
-    if estimate is None and not starved_at:
-        return None
-    wanted = resource.round_up(
-        max(
-            (estimate or 0) * (1 + getattr(policy.margins, resource)),
-            starved_at * STARVED_REQUEST_FACTOR,
-            getattr(policy.floors, resource),
-            resource.step,
-        )
-    )
-    # A limit that runs rely on is held as it is: JVMs, Go and the page cache fill what they get.
-    relied_on = usage.held >= usage.used
-    return Size(
-        wanted=wanted,
-        cap=getattr(policy.caps, resource),
-        starved_at=starved_at,
-        starved_limit=limit_after_starving(resource, starved_at) if starved_at else 0,
-        used=usage.used,
-        used_limit=usage.held if relied_on else max(wanted, resource.round_up(usage.peak or 0)),
-    )
+    return Sizer(resource, policy).size(summary)

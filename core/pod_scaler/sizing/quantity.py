@@ -43,6 +43,7 @@ def parse_amount(quantity: str | float, scale: int = 1) -> Amount:
 
 
 class Resource(StrEnum):
+    key: str  # the value as a plain string, which dicts look up faster
     scale: int  # our units in one of Kubernetes': millicores in a core, bytes in a byte
     step: int  # what figures are rounded to, so that people can read them
 
@@ -51,15 +52,16 @@ class Resource(StrEnum):
 
     def __new__(cls, name: str, scale: int = 1, step: int = 1) -> "Resource":
         member = str.__new__(cls, name)
-        member._value_, member.scale, member.step = name, scale, step
+        member._value_, member.key, member.scale, member.step = name, name, scale, step
         return member
 
     def parse(self, quantity: str | float) -> Amount:
         return parse_amount(quantity, self.scale)
 
+    @lru_cache(maxsize=4096)
     def quantity(self, amount: Amount) -> str:
         """A quantity that parses back to exactly this amount."""
-        if self is Resource.MEMORY and amount and not amount % MIB:
+        if self is MEMORY and amount and not amount % MIB:
             return f"{amount // MIB}Mi" if amount % GIB else f"{amount // GIB}Gi"
         if not amount % self.scale:
             return str(amount // self.scale)
@@ -69,7 +71,7 @@ class Resource(StrEnum):
     def describe(self, amount: float | Amount) -> str:
         """A short, rounded form for tables and prose."""
         value = float(amount)
-        if self is Resource.CPU:
+        if self is CPU:
             return f"{value:.0f}m" if value < 1000 else f"{round(value / 1000, 2):g}"
         return f"{value / MIB:.0f}Mi" if value < GIB else f"{round(value / GIB, 1):g}Gi"
 
@@ -81,4 +83,4 @@ class Resource(StrEnum):
         return amount // self.step * self.step
 
 
-RESOURCES = tuple(Resource)
+RESOURCES = CPU, MEMORY = tuple(Resource)

@@ -4,8 +4,15 @@ import msgspec
 
 from pod_scaler.sizing.kube import Identity, KubeStruct, Quantities
 from pod_scaler.sizing.pod import PodSpec
-from pod_scaler.sizing.quantity import Amount, Resource
+from pod_scaler.sizing.quantity import RESOURCES, Amount, Resource
 from pod_scaler.sizing.selectors import satisfies
+
+# What a quota may call the sum of each side of each resource.
+_NAMES = {
+    **{("requests", r): (f"requests.{r}", r.key) for r in RESOURCES},
+    **{("limits", r): (f"limits.{r}",) for r in RESOURCES},
+}
+_ALL_NAMES = frozenset(name for names in _NAMES.values() for name in names)
 
 
 class Scope(KubeStruct):
@@ -34,6 +41,9 @@ class ResourceQuota(KubeStruct):
     spec: QuotaSpec = msgspec.field(default_factory=QuotaSpec)
     status: QuotaStatus = msgspec.field(default_factory=QuotaStatus)
 
+    def limits_cpu_or_memory(self) -> bool:
+        return not _ALL_NAMES.isdisjoint([*(self.spec.hard or ()), *(self.status.hard or ())])
+
     def counts(self, spec: PodSpec, best_effort: bool) -> bool:
         selector = self.spec.scope_selector
         if not (selector or self.spec.scopes):
@@ -47,13 +57,12 @@ class ResourceQuota(KubeStruct):
 
     def left(self, side: str, resource: Resource, share: float) -> Amount | None:
         """What is unused of `share` of the quota on `requests` or `limits`. None if it has none."""
-        names = (f"{side}.{resource}", resource) if side == "requests" else (f"{side}.{resource}",)
         used = self.status.used or {}
         # The API server enforces the status, which follows the spec after a moment.
         left = [
             int(resource.parse(hard[name]) * share) - resource.parse(used.get(name, 0))
             for hard in (self.spec.hard or {}, self.status.hard or {})
-            for name in names
+            for name in _NAMES[side, resource]
             if name in hard
         ]
         return min(left, default=None)

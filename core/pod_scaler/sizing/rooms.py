@@ -1,18 +1,17 @@
 """The room on each node when it is empty but for DaemonSets, and the best one for a pod."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import msgspec
 
 from pod_scaler.sizing.demand import effective_requests
 from pod_scaler.sizing.kube import Identity, KubeStruct, amounts
+from pod_scaler.sizing.memo import by_content
 from pod_scaler.sizing.node import Node, refusal
-from pod_scaler.sizing.pod import PodSpec, Toleration
+from pod_scaler.sizing.pod import Affinity, NodeAffinity, PodSpec, Toleration
 from pod_scaler.sizing.quantity import Amount
-
-# Pods come in few placements, but nothing stops each from naming a node of its own.
-_MAX_PLACEMENTS = 256
-_MAX_PLACEMENT_BYTES = 16_384
+from pod_scaler.sizing.selectors import NodeSelector
 
 # The DaemonSet controller adds these to every pod that it makes.
 _DAEMON_TOLERATIONS = [
@@ -75,7 +74,7 @@ class Rooms:
 
     def __init__(self, rooms: Iterable[Room]) -> None:
         self._rooms = sorted(rooms, key=lambda r: (-r.memory, -r.cpu, r.node.metadata.name))
-        self._usable: dict[bytes, Sequence[Room]] = {}
+        self._usable_by = by_content(partial(_usable, self._rooms))
 
     def __len__(self) -> int:
         return len(self._rooms)
@@ -92,7 +91,8 @@ class Rooms:
         Pairs are (CPU, memory). Memory comes first: too little kills, where too little CPU slows.
         """
         best = None
-        for room in self._usable_by(spec):
+        placement = spec.node_name, spec.node_selector, spec.required_nodes, spec.tolerations
+        for room in self._usable_by(*placement):
             if room.memory < written[1] or (best and room.memory < min(best.memory, wanted[1])):
                 break
             if room.cpu < written[0] or (best and room.cpu <= best.cpu):
@@ -103,17 +103,17 @@ class Rooms:
                     break
         return best
 
-    def _usable_by(self, spec: PodSpec) -> Sequence[Room]:
-        placement = (spec.node_name, spec.node_selector, spec.required_nodes, spec.tolerations)
-        key = msgspec.msgpack.encode(placement)
-        usable = self._usable.get(key)
-        if usable is None:
-            usable = _undominated(room for room in self._rooms if not refusal(spec, room.node))
-            if len(self._usable) >= _MAX_PLACEMENTS:
-                self._usable.clear()
-            if len(key) <= _MAX_PLACEMENT_BYTES:
-                self._usable[key] = usable
-        return usable
+
+def _usable(
+    rooms: list[Room],
+    node_name: str | None,
+    node_selector: dict[str, str] | None,
+    required: NodeSelector | None,
+    tolerations: list[Toleration] | None,
+) -> list[Room]:
+    spec = PodSpec([], node_name=node_name, node_selector=node_selector, tolerations=tolerations)
+    spec.affinity = Affinity(NodeAffinity(required))
+    return _undominated(room for room in rooms if not refusal(spec, room.node))
 
 
 def _undominated(rooms: Iterable[Room]) -> list[Room]:

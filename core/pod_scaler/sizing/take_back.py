@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from pod_scaler.sizing.bounds import NO_BOUNDS, Bounds
 from pod_scaler.sizing.column import Column
-from pod_scaler.sizing.pod import PodSpec, Resources
+from pod_scaler.sizing.pod import Container, PodSpec, Resources
 from pod_scaler.sizing.trimming import NO_NODE, trim_all
 from pod_scaler.sizing.written import as_written, columns_of, is_guaranteed
 
@@ -29,7 +29,7 @@ def taken_back(
             if guaranteed:
                 change.tie()
             if container.name in record:
-                (original,) = as_written([record[container.name]], column.resource, bounds)
+                (original,) = as_written([Container("", record[container.name])], column.allowed)
                 for (_, now), (_, then) in zip(change.sides(), original.sides(), strict=False):
                     now.written = min(now.planned, then.written)
     trim_all(columns, spec, bounds)

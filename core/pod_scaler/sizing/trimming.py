@@ -11,7 +11,6 @@ from pod_scaler.sizing.bounds import Bounds
 from pod_scaler.sizing.change import Bound, BoundKind
 from pod_scaler.sizing.column import Column
 from pod_scaler.sizing.pod import PodSpec
-from pod_scaler.sizing.quantity import RESOURCES
 from pod_scaler.sizing.rooms import Rooms
 from pod_scaler.sizing.written import is_best_effort
 
@@ -28,11 +27,15 @@ def trim_all(
     in_turn: Sequence[int] = (),
 ) -> None:
     """`in_turn` are the positions of containers that run one after another."""
-    quotas = [quota for quota in bounds.quotas if quota.counts(spec, best_effort=False)]
+    quotas = [
+        quota
+        for quota in bounds.quotas
+        if quota.limits_cpu_or_memory() and quota.counts(spec, best_effort=False)
+    ]
     for column in columns:
-        column.trim_to_pod(bounds.limit_ranges, in_turn)
-        if bounds.limit_ranges or quotas:
-            column.trim_to_namespace(bounds.limit_ranges, quotas, quota_share)
+        column.trim_to_pod(in_turn)
+        if column.allowed.pod.maxima or quotas:
+            column.trim_to_namespace(quotas, quota_share)
     if bounds.unknown:
         hold(columns, Bound(BoundKind.CLUSTER_UNKNOWN, f"unknown bounds: {bounds.unknown}"))
     for quota in bounds.quotas:
@@ -44,7 +47,7 @@ def trim_all(
         _trim_to_nodes(columns[0], columns[1], spec, bounds.rooms)
     if bounds.limit_ranges:
         for column in columns:
-            column.trim_to_ratios(bounds.limit_ranges)
+            column.trim_to_ratios()
 
 
 def hold(columns: list[Column], bound: Bound) -> None:
@@ -55,22 +58,17 @@ def hold(columns: list[Column], bound: Bound) -> None:
 
 def _trim_to_nodes(cpu: Column, memory: Column, spec: PodSpec, rooms: Rooms) -> None:
     """Both resources must fit the same node."""
-    (written_cpu, wanted_cpu), (written, wanted) = cpu.total_requests(), memory.total_requests()
-    if written_cpu == wanted_cpu and written == wanted:
+    written = cpu.written_request() + cpu.overhead, memory.written_request() + memory.overhead
+    wanted = cpu.planned_request() + cpu.overhead, memory.planned_request() + memory.overhead
+    if written == wanted:
         return
-    other_names = demand.requested_names(spec).difference(RESOURCES)
-    room = rooms.best(
-        spec,
-        (written_cpu + cpu.overhead, written + memory.overhead),
-        (wanted_cpu + cpu.overhead, wanted + memory.overhead),
-        {name: demand.effective_request(spec, name) for name in other_names},
-    )
+    room = rooms.best(spec, written, wanted, demand.other_requests(spec))
     if room is None:
         # Its pool may be scaled to zero, and then we cannot tell what a new node would hold.
         cpu.trim_total_request(0, NO_NODE)
         memory.trim_total_request(0, NO_NODE)
         return
-    for column, total, free in ((cpu, wanted_cpu, room.cpu), (memory, wanted, room.memory)):
-        if total + column.overhead > free:
+    for column, total, free in ((cpu, wanted[0], room.cpu), (memory, wanted[1], room.memory)):
+        if total > free:
             text = f"the largest node that the pod could use ({room.node.metadata.name})"
             column.trim_total_request(free - column.overhead, Bound(BoundKind.NODE, text))

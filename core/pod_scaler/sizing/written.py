@@ -5,28 +5,30 @@ from pod_scaler.sizing.bounds import Bounds
 from pod_scaler.sizing.change import Change, Figure
 from pod_scaler.sizing.column import Column
 from pod_scaler.sizing.kube import amount_of
-from pod_scaler.sizing.pod import NO_RESOURCES, PodSpec, Resources
-from pod_scaler.sizing.quantity import RESOURCES, Resource
+from pod_scaler.sizing.limit_range import Range
+from pod_scaler.sizing.pod import NO_RESOURCES, Container, PodSpec
 
 
 def columns_of(spec: PodSpec, bounds: Bounds) -> list[Column]:
     """CPU, then memory."""
-    stages = demand.stages(spec)
-    written = [container.resources or NO_RESOURCES for container in spec.all_containers]
-    return [Column(r, as_written(written, r, bounds), spec, stages) for r in RESOURCES]
+    containers, stages = spec.all_containers, demand.stages(spec)
+    return [
+        Column(as_written(containers, allowed), allowed, spec, stages)
+        for allowed in limit_range.ranges(bounds.limit_ranges)
+    ]
 
 
-def as_written(containers: list[Resources], resource: Resource, bounds: Bounds) -> list[Change]:
+def as_written(containers: list[Container], allowed: Range) -> list[Change]:
     """With the defaults that the API server fills in, which it does again after our patch."""
-    default_request, default_limit = limit_range.defaults(bounds.limit_ranges, resource)
-    changes = []
-    for resources in containers:
-        request = amount_of(resources.requests, resource)
-        limit = amount_of(resources.limits, resource)
+    resource, changes = allowed.resource, []
+    for container in containers:
+        resources = container.resources or NO_RESOURCES
+        request = amount_of(resources.requests, resource.key)
+        limit = amount_of(resources.limits, resource.key)
         if request is None:
-            request = default_request if limit is None else limit
+            request = allowed.default_request if limit is None else limit
         if limit is None:
-            limit = default_limit
+            limit = allowed.default_limit
         if request is None:
             request = limit or 0
         limit_figure = None if limit is None else Figure(limit, limit)
