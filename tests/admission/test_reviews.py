@@ -65,6 +65,7 @@ def test_reviews_as_a_real_api_server_sent_them_are_read(served, path):
         {"operation": "UPDATE"},
         {"operation": "DELETE", "object": None},
         {"subResource": "binding"},
+        {"subResource": "binding", "object": {"target": {"name": "node"}}},
         {"kind": {"group": "apps", "version": "v1", "kind": "Deployment"}},
     ],
 )
@@ -122,6 +123,16 @@ def test_a_body_over_7_mib_is_refused_before_it_is_sent(served):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+def test_an_answer_is_one_tls_record_and_precedes_the_close_that_was_asked_for(served):
+    body = body_of(pod(container()))
+    with connect(served) as connection:
+        for header in (b"", b"Connection: close\r\n"):
+            connection.sendall(head(len(body)).replace(b"Host", header + b"Host") + body)
+            answer = json.loads(connection.recv(16_384).partition(b"\r\n\r\n")[2])
+            assert written(patched(pod(container()), answer), "memory") == RAISED
+        assert connection.recv(1) == b""
+
+
 def test_a_body_of_unstated_length_is_refused_once_it_passes_7_mib(served):
     assert served.post(data=(b" " * MI for _ in range(8))).status_code == 413
     assert served.post(data=(b" " * MI for _ in range(7))).status_code == 200
@@ -170,6 +181,13 @@ def test_a_raise_is_counted_and_logged_but_not_that_of_a_dry_run(served):
     line = json.loads(served.hook.process.log().splitlines()[-1])
     assert line["raises"] == {"main": {"requests": {"memory": RAISED}}}
     assert "dry/build" not in served.hook.process.log()
+
+
+def test_each_trim_is_counted_once_however_often_the_metrics_are_read(served):
+    before = served.metric("trims_total", bound="limit")
+    for _ in range(2):
+        served.answer(pod(container(memory="1Mi/1100Mi")))
+    assert [served.metric("trims_total", bound="limit") for _ in range(2)] == [before + 2] * 2
 
 
 def test_audit_mode_annotates_once_and_changes_nothing(tmp_path):

@@ -101,7 +101,6 @@ def health_app(why_not_ready: Callable[[], str], metrics: Metrics) -> FastAPI:
 
     @app.get("/metrics")
     async def export() -> Response:
-        text = prometheus_client.generate_latest(metrics.registry)
-        return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(metrics.export(), media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
     return app

@@ -29,7 +29,6 @@ class Request(KubeStruct):
     sub_resource: str = ""
     namespace: str = ""
     dry_run: bool | None = None
-    object: msgspec.Raw = msgspec.Raw(b"null")
 
     @property
     def creates_pod(self) -> bool:
@@ -37,8 +36,16 @@ class Request(KubeStruct):
         return is_pod and self.operation == "CREATE" and not self.sub_resource
 
 
+class PodRequest(Request, kw_only=True):
+    object: Pod
+
+
 class _Question(KubeStruct):
     request: Request
+
+
+class _PodQuestion(KubeStruct):
+    request: PodRequest
 
 
 class _Response(KubeStruct):
@@ -56,13 +63,18 @@ class _Answer(KubeStruct):
 
 
 _decode_question = msgspec.json.Decoder(_Question).decode
+_decode_pod_question = msgspec.json.Decoder(_PodQuestion).decode
 _encode = msgspec.json.Encoder().encode
-
-decode_pod = msgspec.json.Decoder(Pod).decode
 
 
 def decode_request(body: bytes) -> Request:
-    return _decode_question(body).request
+    """One that creates a pod is a `PodRequest`. Nearly all do, so that is tried first."""
+    try:
+        return _decode_pod_question(body).request
+    except msgspec.ValidationError:
+        if (request := _decode_question(body).request).creates_pod:
+            raise
+        return request
 
 
 def uid_of_unreadable(body: bytes) -> str:

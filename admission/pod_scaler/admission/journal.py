@@ -13,7 +13,7 @@ from pod_scaler.sizing.pod import Pod
 
 _log = logging.getLogger(__name__)
 
-# Of a flood, the newest this many are logged each second. The metrics still count them all.
+# Of a flood, the first this many are logged each second. The metrics still count them all.
 _LINES_PER_S = 100
 # Names have not been validated yet when we see them.
 _MAX_NAME_LENGTH = 253
@@ -21,15 +21,16 @@ _MAX_NAME_LENGTH = 253
 
 class Journal:
     def __init__(self) -> None:
-        self._pending: deque[tuple[str, str, str, Plan]] = deque(maxlen=_LINES_PER_S)
+        self._pending: deque[tuple[str, str, str, Plan]] = deque()
         self._writing = threading.Lock()
 
     def start(self, metrics: Metrics) -> None:
         keep_doing("log", self.flush, metrics)
 
     def note(self, outcome: str, namespace: str, pod: Pod, plan: Plan) -> None:
-        name = pod.metadata.name or pod.metadata.generate_name
-        self._pending.append((outcome, namespace, name[:_MAX_NAME_LENGTH], plan))
+        if len(self._pending) < _LINES_PER_S:
+            name = pod.metadata.name or pod.metadata.generate_name
+            self._pending.append((outcome, namespace, name[:_MAX_NAME_LENGTH], plan))
 
     def flush(self) -> float:
         """Returns the seconds until the next time."""

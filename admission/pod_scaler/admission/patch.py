@@ -28,10 +28,11 @@ def raise_patch(pod: Pod, plan: Plan) -> list[Operation]:
             patch.append(Operation(path, raised))
             continue
         if raised.requests:
-            patch += _set(f"{path}/requests", written.requests, raised.requests)
+            _set(patch, f"{path}/requests", written.requests, raised.requests)
         if raised.limits:
-            patch += _set(f"{path}/limits", written.limits, raised.limits)
-    return patch + _set("/metadata/annotations", pod.metadata.annotations, plan.annotations)
+            _set(patch, f"{path}/limits", written.limits, raised.limits)
+    _set(patch, "/metadata/annotations", pod.metadata.annotations, plan.annotations)
+    return patch
 
 
 def audit_patch(pod: Pod, plan: Plan) -> list[Operation]:
@@ -40,18 +41,21 @@ def audit_patch(pod: Pod, plan: Plan) -> list[Operation]:
         annotations.WORKLOAD: plan.annotations[annotations.WORKLOAD],
         PROPOSED: msgspec.json.encode(plan.raises()).decode(),
     }
-    present = pod.metadata.annotations
-    fits = annotations.have_room(present, added)
-    return _set("/metadata/annotations", present, added) if fits else []
+    patch: list[Operation] = []
+    if annotations.have_room(pod.metadata.annotations, added):
+        _set(patch, "/metadata/annotations", pod.metadata.annotations, added)
+    return patch
 
 
 def _set(
-    path: str, present: Mapping[str, object] | None, values: Mapping[str, object]
-) -> list[Operation]:
+    patch: list[Operation],
+    path: str,
+    present: Mapping[str, object] | None,
+    values: Mapping[str, object],
+) -> None:
     if present is None:
-        return [Operation(path, values)]
-    return [
-        Operation(f"{path}/{key.replace('/', '~1')}", value)
-        for key, value in values.items()
-        if present.get(key) != value
-    ]
+        patch.append(Operation(path, values))
+        return
+    for key, value in values.items():
+        if present.get(key) != value:
+            patch.append(Operation(f"{path}/{key.replace('/', '~1')}", value))

@@ -4,10 +4,13 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
+
 from pod_scaler.admission import envelope
-from pod_scaler.admission.envelope import Request
+from pod_scaler.admission.envelope import PodRequest, Request
 from pod_scaler.admission.journal import Journal
 from pod_scaler.admission.metrics import Metrics
+from pod_scaler.admission.patch import audit_patch, raise_patch
 from pod_scaler.admission.snapshots import Snapshots
 from pod_scaler.admission.view import ClusterView
 from pod_scaler.sizing.bounds import NO_BOUNDS
@@ -16,16 +19,29 @@ _log = logging.getLogger(__name__)
 
 # Few pods come near this. Larger ones take turns on a thread, so that they hold up no others.
 LARGE_BYTES = 64 * 1024
+# So do those with this much in the parts that we read, which the work of a plan follows.
+_INTRICATE_BYTES = 4096
 
 FAULTS = ("malformed", "not_ready", "internal")
+
+# By `admission.mode`, the outcome for a pod that needs a raise, and its patch.
+_MODES = {"enforce": ("raised", raise_patch), "audit": ("audited", audit_patch)}
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Reviewer:
     def __init__(
-        self, snapshots: Snapshots, view: ClusterView | None, metrics: Metrics, journal: Journal
+        self,
+        snapshots: Snapshots,
+        view: ClusterView | None,
+        metrics: Metrics,
+        journal: Journal,
+        mode: str,
     ) -> None:
         self._snapshots, self._view, self._metrics = snapshots, view, metrics
         self._journal = journal
+        self._outcome, self._patch = _MODES[mode]
         self._large = ThreadPoolExecutor(1, "large-reviews")
         for reason in FAULTS:  # An alert on a counter's increase needs the zero before it.
             metrics.reviews("error", reason)
@@ -45,25 +61,32 @@ class Reviewer:
         )
 
     async def _review(self, request: Request, size: int) -> bytes:
-        if not request.creates_pod:
+        if not (isinstance(request, PodRequest) and request.creates_pod):
             self._metrics.reviews("unchanged", "not_pod_creation").inc()
             return envelope.allow(request.uid)
-        if (decisions := self._snapshots.serving) is None:
+        if (planner := self._snapshots.serving) is None:
             return self._fault(request.uid, "not_ready", "the store has not been read yet")
-        pod = envelope.decode_pod(request.object)
+        pod = request.object
         namespace = request.namespace or pod.metadata.namespace
         bounds = await self._view.bounds(namespace, pod) if self._view else NO_BOUNDS
-        decision = decisions.of_small(pod, namespace, bounds) if size < LARGE_BYTES else None
-        if decision is None:
-            work = self._large.submit(decisions.afresh, pod, namespace, bounds)
-            decision = await asyncio.wrap_future(work)
-        self._metrics.reviews(decision.outcome, decision.reason).inc()
+        if size < LARGE_BYTES and len(_encode(pod.spec)) < _INTRICATE_BYTES:
+            plan = planner.plan(pod, namespace, bounds)
+        else:
+            plan = await asyncio.wrap_future(
+                self._large.submit(planner.plan, pod, namespace, bounds)
+            )
+        warnings, patch = plan.warnings(), None
+        if plan.unchanged:
+            outcome, reason = "unchanged", str(plan.unchanged)
+        else:
+            outcome, reason = self._outcome, "trimmed" if warnings else "in_full"
+            patch = self._patch(pod, plan)
+        self._metrics.reviews(outcome, reason).inc()
         if not request.dry_run:
-            for counter, amount in decision.tally.items():
-                counter.inc(amount)
-            if decision.patch or decision.warnings:
-                self._journal.note(decision.outcome, namespace, pod, decision.plan)
-        return envelope.allow(request.uid, decision.patch, decision.warnings)
+            self._metrics.count(plan)
+            if patch or warnings:
+                self._journal.note(outcome, namespace, pod, plan)
+        return envelope.allow(request.uid, _encode(patch) if patch else None, warnings)
 
     def _fault(self, uid: str, reason: str, cause: str) -> bytes:
         self._metrics.reviews("error", reason).inc()

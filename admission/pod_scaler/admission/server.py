@@ -16,6 +16,7 @@ import uvloop
 from starlette.types import ASGIApp
 
 from pod_scaler.admission.app import ReviewApp, health_app
+from pod_scaler.admission.gathering import GatheringProtocol
 from pod_scaler.admission.journal import Journal
 from pod_scaler.admission.metrics import Metrics
 from pod_scaler.admission.reviewer import Reviewer
@@ -67,15 +68,17 @@ class _Server(uvicorn.Server):
 
 class _Webhook:
     def __init__(self, config: Config, listen: Listen, kubeconfig: Path | None) -> None:
-        self._metrics = metrics = Metrics()
+        self._metrics = metrics = Metrics(config.admission.mode)
         self._certificates = certificates = Certificates(listen.cert_dir, listen.client_ca)
-        self._snapshots = Snapshots(config, metrics)
+        self._snapshots = Snapshots(config)
         self._view = None
         if kubeconfig or in_cluster():
             self._view = ClusterView(Kubernetes(kubeconfig), config.admission.shape_nodes())
         self._has_seen_cluster = self._view is None
         self._journal = Journal()
-        reviewer = Reviewer(self._snapshots, self._view, metrics, self._journal)
+        reviewer = Reviewer(
+            self._snapshots, self._view, metrics, self._journal, config.admission.mode
+        )
         self._reviews = _server(
             ReviewApp(reviewer, metrics),
             ssl_context_factory=lambda *_: certificates.listening,
@@ -140,7 +143,7 @@ def _check_source(config: Config) -> None:
 def _server(app: ASGIApp, **settings: Any) -> _Server:
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=GatheringProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

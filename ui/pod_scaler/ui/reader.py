@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pyarrow as pa
 
@@ -12,10 +11,11 @@ from pod_scaler.config.settings import Config
 from pod_scaler.errors import PodScalerError
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.sizing.rules import Rule
-from pod_scaler.store import snapshot
 from pod_scaler.store.commit import retry_races
+from pod_scaler.store.follower import Follower
 from pod_scaler.store.history import History
-from pod_scaler.store.objects import ObjectStore, StoreError, open_store
+from pod_scaler.store.objects import StoreError
+from pod_scaler.store.snapshot import Snapshot
 from pod_scaler.store.status import Status, read_status
 from pod_scaler.ui.catalog import Catalog
 
@@ -31,17 +31,12 @@ class Reader:
     def __init__(self, config: Config) -> None:
         self.problem: str | None = None
         self._config = config
-        self._catalog: Catalog | None = None
-        self._version: str | None = None
+        self._follower = Follower(config.store, self._catalog_of)
         self._tried = threading.Event()
         self._history: History | None = None
         # One thread does all heavy reading. Memory then follows neither the number of visitors nor
         # the allocator's habit of keeping a heap for each thread.
         self._turn = ThreadPoolExecutor(1, "store")
-        self._objects: ObjectStore | None = None
-        # A mistyped URL stops the start. Credentials that are not there yet may still come.
-        with suppress(StoreError):
-            self._store()
 
     def follow(self, every_s: float) -> None:
         def run() -> None:
@@ -53,7 +48,7 @@ class Reader:
 
     def refresh(self) -> None:
         try:
-            if self._catalog is None or self._store().version(snapshot.NAME) != self._version:
+            if self._follower.is_behind():
                 self._turn.submit(self._load).result()
             self.problem = None
         except Exception as error:
@@ -66,37 +61,33 @@ class Reader:
 
     def catalog(self) -> Catalog:
         self._tried.wait(_FIRST_READ_S)
-        if self._catalog is None:
+        if self._follower.serving is None:
             raise StoreError(self.problem or "the store is still being read; try again shortly")
-        return self._catalog
+        return self._follower.serving
 
     def status(self) -> Status:
         """Read afresh, because a failing cycle changes a ledger."""
-        return read_status(self._store(), self._config, self.catalog().snapshot)
+        return read_status(self._follower.store(), self._config, self.catalog().snapshot)
 
     def executions(self, workload_id: str) -> list[Execution]:
         def attempt() -> list[Execution]:
             # A history that fails is not kept, so the next attempt reads the manifests again.
             history, self._history = self._history, None
-            history = history or History(self._store(), self._as_produced())
+            history = history or History(self._follower.store(), self._as_produced())
             found = history.executions(workload_id)
             self._history = history
             return found
 
         return self._turn.submit(retry_races, attempt).result()
 
-    def _store(self) -> ObjectStore:
-        self._objects = self._objects or open_store(self._config.store)
-        return self._objects
-
     def _load(self) -> None:
         self._history = None
-        published, version = snapshot.read_snapshot(self._store())
-        published.packed_details = b""
+        self._follower.load()
+
+    def _catalog_of(self, snapshot: Snapshot) -> Catalog:
         # What the history held goes back to the system before two catalogs are held at once.
         pa.default_memory_pool().release_unused()
-        self._catalog, self._version = Catalog(published, self._config), version
-        _log.info("serving a snapshot of %d workloads", len(published.summaries))
+        return Catalog(snapshot, self._config)
 
     def _as_produced(self) -> Config:
         """History is read by the snapshot's rules, which named the workloads that we list."""
