@@ -43,6 +43,18 @@ def test_replacing_a_version_that_was_replaced_loses(objects):
     assert objects.read("a").data == b"2"
 
 
+def test_a_write_straight_after_a_lost_one_goes_through(objects):
+    objects.write("a", b"1", None)
+    old = objects.version("a")
+    objects.write("a", b"2", old)
+    for number in range(40):
+        for stale in (None, old):
+            with pytest.raises(LostRaceError):
+                objects.write("a", b"3", stale)
+        objects.write(f"new/{number}", b"x", None)
+    assert len(objects.names("new/")) == 40
+
+
 def test_replacing_an_object_that_was_deleted_loses(objects):
     objects.write("a", b"1", None)
     old = objects.version("a")

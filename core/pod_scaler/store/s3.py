@@ -17,6 +17,7 @@ from pod_scaler.store.s3_environment import (
 
 # The library's own three minutes of retries would hide an unreachable bucket for too long.
 RETRY_S = 8.0
+_UPLOAD_ATTEMPTS = 5
 _CONNECT = timedelta(seconds=4)
 _SILENCE = timedelta(seconds=20)
 _TRANSFER = timedelta(minutes=10)
@@ -76,12 +77,7 @@ class S3Store:
         if replaces is not None and self.version(name) is None:
             raise lost_race(self.url, name)
         with self._errors("write", name):
-            self._uploads.put(
-                self._prefix + name,
-                data,
-                mode="create" if replaces is None else {"e_tag": replaces},
-                use_multipart=False,
-            )
+            self._upload(name, data, "create" if replaces is None else {"e_tag": replaces})
 
     def names(self, prefix: str) -> list[str]:
         with self._errors("list", prefix):
@@ -93,6 +89,17 @@ class S3Store:
     def delete(self, name: str) -> None:
         with self._errors("delete", name), suppress(FileNotFoundError):
             self._bucket.delete(self._prefix + name)
+
+    def _upload(self, name: str, data: bytes, mode: "obstore.PutMode") -> None:
+        """The client does not repeat a conditional write whose connection was reset, though
+        ours are safe to repeat. MinIO resets one whenever it has just refused a write."""
+        for attempts_left in reversed(range(_UPLOAD_ATTEMPTS)):
+            try:
+                self._uploads.put(self._prefix + name, data, mode=mode, use_multipart=False)
+                return
+            except BaseError as error:
+                if not (attempts_left and "kind: Interrupted" in str(error)):
+                    raise
 
     def _check_bucket(self, name: str) -> None:
         """A missing bucket gives the same 404, and must not pass for an empty store."""
