@@ -8,7 +8,7 @@ import pytest
 from e2e.config import write_config
 from e2e.control_plane import control_plane
 from e2e.pods import GI, amount
-from e2e.processes import run_pod_scaler, wait_for
+from e2e.processes import run_pod_scaler
 from e2e.random_pods import node
 from e2e.snapshots import publish, run, snapshot_of
 from e2e.webhook import webhook
@@ -57,6 +57,10 @@ JOBS = [
 ]
 
 
+def has_pod(cluster, namespace):
+    return bool(cluster.api.get(f"/api/v1/namespaces/{namespace}/pods")["items"])
+
+
 @pytest.fixture(scope="module")
 def answers(tmp_path_factory):
     """A cluster of its own, since a default PriorityClass and a Job controller touch every pod."""
@@ -79,11 +83,12 @@ def answers(tmp_path_factory):
         with (
             webhook(config, directory, *reading) as hook,
             cluster.mutating_webhook(hook.url, hook.ca_file),
-            cluster.controller_manager(["job"]),
+            cluster.controller_manager(["job"]) as controller,
         ):
             for manifest in JOBS:
                 cluster.api.create(manifest)
-            wait_for(lambda: len(cluster.api.get("/api/v1/pods")["items"]) == len(JOBS), "pods")
+            # Only the controller's log says why a pod is not created, and this failure names it.
+            controller.wait_until(lambda: all(has_pod(cluster, name) for name in NAMESPACES))
             pods = cluster.api.get("/api/v1/pods")["items"]
         files = ("-f", directory / "jobs.json", "--config", config)
         result = run_pod_scaler("explain", *files, *reading, "-o", "json")
