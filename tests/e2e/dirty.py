@@ -51,6 +51,7 @@ def restarted(series):
 
 def dirty_series():
     yield from scraped([pod("clean"), pod("systemd", cgroup_driver="systemd")])
+    yield from (s.with_labels(pod="") for s in of(pod("no-pod")) if s.name in (CPU, MEMORY))
     yield from usage_changed(of(pod("twice")), scraped_twice)
     for series in of(pod("replicas")):
         yield series.with_labels(replica="a").without(T0 + 900, T0 + 1200)

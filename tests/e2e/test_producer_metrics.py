@@ -1,5 +1,7 @@
 """Clean and dirty metrics give the right executions on real servers, however time is cut."""
 
+from contextlib import closing
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,10 @@ from hypothesis import strategies as st
 from e2e.pods import GI
 from e2e.prometheus import prometheus
 from e2e.victoria import ABSENT, VICTORIA_METRICS, victoria_metrics
+from pod_scaler.clients.prometheus import Prometheus
+from pod_scaler.config.source import Source
 from pod_scaler.producer import window_size
+from pod_scaler.producer.window import read_window
 from pod_scaler.sizing.binning import histogram_of
 from pod_scaler.sizing.execution import Ending
 from pod_scaler.sizing.keyer import Workload
@@ -144,3 +149,10 @@ def test_removing_a_rule_deletes_nothing(server, reference, tmp_path):
 
 def suite_id(suite):
     return Workload("suite", {"namespace": "default", "suite": suite}, "main").id()
+
+
+def test_usage_that_names_no_pod_is_left_out(server):
+    with closing(Prometheus(Source(name="one", url=server.url))) as client:
+        parts = read_window(client, (T0 * 1000, END * 1000), ()).parts
+    assert parts
+    assert all(part.pod for part in parts)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from pod_scaler.clients.prometheus import PrometheusError, TooLargeError
 from pod_scaler.producer.fetcher import Fetcher
+from pod_scaler.producer.window_size import MAX_WINDOW_MS
 from pod_scaler.store.ledger import Gap, subtract, union
 from pod_scaler.times import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -19,7 +20,7 @@ errors = st.sampled_from([PrometheusError, TooLargeError])
 
 class Reading(NamedTuple):
     span: tuple[int, int]
-    samples: int = 1
+    weight: int = 1
 
 
 def fetch(wanted, error_of, concurrency=2):
@@ -56,7 +57,7 @@ def test_results_cover_what_was_wanted_exactly_once(wanted, bad, error, concurre
 @given(spans, errors, st.integers(1, 9))
 def test_one_bad_range_of_any_length_costs_only_the_windows_that_touch_it(bad, error, concurrency):
     results, _ = fetch([WHOLE], failing(union([bad]), error), concurrency)
-    slack_ms = 2 * MINUTE_MS if error is TooLargeError else 12 * HOUR_MS
+    slack_ms = 2 * MINUTE_MS if error is TooLargeError else MAX_WINDOW_MS
     assert all(bad[0] - slack_ms <= a and b <= bad[1] + slack_ms for a, b in gaps(results))
 
 

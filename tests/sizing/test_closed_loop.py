@@ -50,7 +50,8 @@ def simulate(request):
         for cycle in range(CYCLES):
             now_ms = 1000 * DAY_MS + cycle * step_ms
             cutoff_ms = now_ms - config.history.max_age_ms
-            history = retain(history, config.history.runs, cutoff_ms)
+            if cycle % 7 == 0:  # As compaction does, from time to time.
+                history = retain(history, config.history.runs, cutoff_ms)
             snapshot = snapshot_of(
                 config, history_of(config, manifest, {"main": history}), cutoff_ms
             )

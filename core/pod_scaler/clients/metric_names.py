@@ -7,7 +7,8 @@ USAGE = {"cpu": CPU, "memory": MEMORY}
 PERIODS = "container_cpu_cfs_periods_total"
 THROTTLED_PERIODS = "container_cpu_cfs_throttled_periods_total"
 # It also reports each pod as a whole, and its sandbox.
-REAL_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
+CONTAINERS = ('container!=""', 'container!="POD"')
+REAL_CONTAINERS = (*CONTAINERS, 'pod!=""')
 
 # kube-state-metrics, of nodes
 ALLOCATABLE = "kube_node_status_allocatable"

@@ -6,8 +6,6 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pod_scaler.clients import prometheus_pacing
@@ -15,6 +13,7 @@ from pod_scaler.clients.prometheus_answer import Data, NoAnswerError, TransientE
 from pod_scaler.clients.prometheus_answer import PrometheusError as PrometheusError
 from pod_scaler.clients.prometheus_answer import TooLargeError as TooLargeError
 from pod_scaler.clients.prometheus_http import Connection
+from pod_scaler.clients.prometheus_numbers import parse_samples
 from pod_scaler.config.source import Source
 from pod_scaler.times import parse_duration_ms
 
@@ -37,6 +36,12 @@ class Samples(NamedTuple):
     series: NDArray[np.int64]
     times_ms: NDArray[np.int64]
     values: NDArray[np.float64]
+
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Samples":
+        return Samples(self.labels, self.series[rows], self.times_ms[rows], self.values[rows])
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Samples":
+        return self if chosen.all() else self.take(chosen)
 
 
 class _Series(msgspec.Struct, gc=False):
@@ -95,12 +100,11 @@ class Prometheus:
 
     def _matrix(self, query: str, start_ms: int, end_ms: int) -> Samples:
         found = self._query(query, end_ms - 1, _Series)
-        series, numbers = _flatten([bytes(series.values) for series in found])
-        times_ms = np.rint(numbers[::2] * 1000).astype(np.int64)
-        inside = (times_ms >= start_ms) & (times_ms < end_ms)
-        return Samples(
-            [s.metric for s in found], series[inside], times_ms[inside], numbers[1::2][inside]
-        )
+        series, seconds, values = parse_samples([series.values for series in found])
+        values[np.isinf(values)] = np.nan
+        times_ms = np.rint(seconds * 1000).astype(np.int64)
+        samples = Samples([s.metric for s in found], series, times_ms, values)
+        return samples.only((times_ms >= start_ms) & (times_ms < end_ms))
 
     def probe(self) -> None:
         """Raises if the source is down: its storage hangs, or it cannot answer even a constant."""
@@ -150,21 +154,3 @@ class Prometheus:
         return data_of(
             reply, kind, self.source.ignore_warnings, self._connection.credentials.redact
         )
-
-
-def _flatten(texts: list[bytes]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Of series such as `[[1700000000.5,"42"]]`: each pair's series, and all numbers in a row.
-
-    Arrow parses them with no Python object for each, and lets other threads run meanwhile.
-    """
-    bare = pa.array([text.translate(None, b'[]"+ \n') or None for text in texts], pa.large_binary())
-    words = pc.split_pattern(bare, ",")
-    counts = pc.list_value_length(words).fill_null(0).to_numpy()
-    try:
-        numbers = words.flatten().cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        numbers = None
-    if numbers is None or (counts % 2).any():
-        raise PrometheusError("the answer's samples are not pairs of time and value")
-    series = np.repeat(np.arange(len(texts)), counts // 2)
-    return series, np.where(np.isfinite(numbers), numbers, np.nan)

@@ -22,9 +22,7 @@ _MAX_AMOUNT = 10**15
 def read_resources(prometheus: Prometheus, pods: Pods, window: Span) -> None:
     span = padded(window)
     for name in ("request", "limit"):
-        found = _read(
-            prometheus, pods, span, f"resource_{name}s", "resource", 'resource=~"cpu|memory"'
-        )
+        found = _read(prometheus, pods, span, f"resource_{name}s", "resource", metrics.SIZED)
         for execution, series in found:
             resource = _RESOURCES[series.metric["resource"]]
             # Rounded up, as the kubelet does, but not for float noise.

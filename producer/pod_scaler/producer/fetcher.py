@@ -24,7 +24,7 @@ _PATIENCE_S = 20
 
 class Sized(Protocol):
     @property
-    def samples(self) -> int: ...
+    def weight(self) -> int: ...
 
 
 R = TypeVar("R", bound=Sized)
@@ -101,7 +101,7 @@ class Fetcher(Generic[R]):
                 log.exception("source %s: %s", self._prometheus.source.name, reason)
             return self._failed(window, reason)
         self._failures, self._last_try = 0, None
-        self.size.answered(window[1] - window[0], reading.samples)
+        self.size.answered(window[1] - window[0], reading.weight)
         return reading
 
     def _refused(self, window: Span, reason: str) -> Gap | None:

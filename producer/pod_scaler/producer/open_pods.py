@@ -31,9 +31,10 @@ class OpenPods:
         closed = []
         for uid, containers in list(self._pods.items()):
             parts = list(containers.values())
-            seen_ms = max(part.seen_ms or 0 for part in parts)
-            life = padded((min(part.started_ms for part in parts), seen_ms))
-            if seen_ms < gone_before_ms and not _touches(life, missing):
+            seen_ms = max([part.seen_ms or 0 for part in parts])
+            if seen_ms >= gone_before_ms:
+                continue
+            if not _touches(padded((min([part.started_ms for part in parts]), seen_ms)), missing):
                 del self._pods[uid]
                 closed += [e for e in _settle(parts, missing) if e.ended and e.container]
         for execution in closed:
@@ -86,9 +87,10 @@ def _settle(parts: list[Execution], missing: list[Span]) -> list[Execution]:
     tags, labelled_ms = first_tags(parts)
     for part in parts:
         part.tags, part.labelled_ms = tags, labelled_ms
-        next_scrape = part.ended_ms, part.ended_ms + BEFORE_MS
-        if part.ending is Ending.RUNNING and not (part.sampled and _touches(next_scrape, missing)):
-            part.ending = Ending.UNSEEN
+        if part.ending is Ending.RUNNING:
+            next_scrape = part.ended_ms, part.ended_ms + BEFORE_MS
+            if not (part.sampled and _touches(next_scrape, missing)):
+                part.ending = Ending.UNSEEN
     return parts
 
 

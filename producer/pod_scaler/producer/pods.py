@@ -83,11 +83,10 @@ class Pods:
 
     def get(self, labels: Labels, uid: str | None = None) -> Pod:
         """The pod of a series, added if it is new."""
-        pods, uid = self.named(labels), uid or labels.get("uid", "")
+        key = labels.get("namespace", ""), labels.get("pod", "")
+        pods, uid = self._by_name[key], uid or labels.get("uid", "")
         if uid not in pods:
-            namespace, name = labels.get("namespace", ""), labels.get("pod", "")
-            stand_in = namesakes.stand_in(self._prometheus.source.name, namespace, name)
-            pods[uid] = Pod(uid or stand_in, namespace, name)
+            pods[uid] = Pod(uid or namesakes.stand_in(self._prometheus.source.name, *key), *key)
         return pods[uid]
 
     def read_tags(self, metric: str) -> None:
@@ -106,8 +105,11 @@ class Pods:
         if metric != metrics.OWNER:
             self._order(metric)
 
-    def read_created(self) -> None:
-        query = f"max by ({POD_LABELS}) ({self._last(metrics.CREATED)}) > 0 < 1e11"
+    def read_created(self, pods: list[Pod]) -> None:
+        """Sets when each of these pods was created, and perhaps others."""
+        names = sorted({pod.name for pod in pods})
+        few = [any_of("pod", names)] if len(names) <= _NAMES_PER_QUERY else []
+        query = f"max by ({POD_LABELS}) ({self._last(metrics.CREATED, *few)}) > 0 < 1e11"
         for series in self._prometheus.instants(query, self._span[1] - 1):
             self.get(series.metric).created_ms = int(float(series.value[1])) * 1000
 
@@ -150,8 +152,9 @@ class Pods:
                 if pod in wanted and start < end:
                     yield pod, labels, found.times_ms[start:end]
 
-    def _last(self, metric: str) -> str:
-        return f"last_over_time({self._prometheus.select(metric)}{range_of(*self._span)})"
+    def _last(self, metric: str, *matchers: str) -> str:
+        selector = self._prometheus.select(metric, *matchers)
+        return f"last_over_time({selector}{range_of(*self._span)})"
 
     def _tags(self, metric: str, labels: Labels) -> Labels:
         if metric == metrics.LABELS:

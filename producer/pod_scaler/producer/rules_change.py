@@ -11,6 +11,7 @@ from pod_scaler.clients.prometheus import Labels, Prometheus
 from pod_scaler.producer.fetcher import Fetcher
 from pod_scaler.producer.namesakes import undated
 from pod_scaler.producer.pods import Pods
+from pod_scaler.producer.window_size import CONTAINER_WEIGHT
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.store.filing import Filing
 from pod_scaler.store.ledger import Gap
@@ -21,7 +22,7 @@ from pod_scaler.times import Span
 class _Annotations(NamedTuple):
     window: Span
     by_uid: dict[str, Labels]
-    samples: int
+    weight: int
 
 
 def annotation_tags(filing: Filing) -> list[str]:
@@ -37,7 +38,7 @@ def read_annotations(
         pods = Pods(prometheus, window, names)
         pods.read_tags(metrics.ANNOTATIONS)
         by_uid = {pod.uid: tags for pod in pods if (tags := pod.tags())}
-        return _Annotations(window, by_uid, len(by_uid))
+        return _Annotations(window, by_uid, CONTAINER_WEIGHT * len(by_uid))
 
     results = list(Fetcher(prometheus, read, spans, limit_ms).fetch())
     found: dict[str, Labels] = {}

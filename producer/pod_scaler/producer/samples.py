@@ -4,7 +4,7 @@ import numpy as np
 
 from pod_scaler.clients.prometheus import Samples
 from pod_scaler.producer.margins import BEFORE_MS
-from pod_scaler.sizing.histograms import Floats, Integers, Mask
+from pod_scaler.sizing.histograms import Floats, Integers
 from pod_scaler.times import MINUTE_MS
 
 # No machine has more. Counters have been seen to jump by 1.7e9 seconds between two scrapes.
@@ -14,34 +14,31 @@ MAX_BYTES = 2**48
 _SAME_MOMENT_MS = MINUTE_MS
 
 
-def take(samples: Samples, rows: Mask | Integers) -> Samples:
-    return Samples(
-        samples.labels, samples.series[rows], samples.times_ms[rows], samples.values[rows]
-    )
-
-
 def gauges(samples: Samples) -> Samples:
-    return take(samples, (samples.values >= 0) & (samples.values <= MAX_BYTES))
+    return samples.only((samples.values >= 0) & (samples.values <= MAX_BYTES))
 
 
 def rates(samples: Samples) -> Samples:
     """The rate between each two scrapes of a counter, at the later one. A reset gives none."""
-    labels, series, times_ms, values = take(samples, samples.values >= 0)
+    labels, series, times_ms, values = samples.only(samples.values >= 0)
     elapsed_ms = np.diff(times_ms)
     # Subtracting large counters leaves float noise, which would move 0.3 into the bin below it.
     cores = np.round(np.diff(values) * 1000 / np.maximum(elapsed_ms, 1), 6)
     valid = (np.diff(series) == 0) & (elapsed_ms > 0) & (elapsed_ms <= BEFORE_MS)
     valid &= (cores >= 0) & (cores <= MAX_CORES)
-    return take(Samples(labels, series[1:], times_ms[1:], cores), valid)
+    return Samples(labels, series[1:], times_ms[1:], cores).only(valid)
 
 
 def scrape_intervals_ms(samples: Samples) -> Floats:
     """Of each series. One with a single sample gets the usual one, or else the longest we allow."""
-    within = np.diff(samples.series) == 0
-    series, steps = samples.series[1:][within], np.diff(samples.times_ms)[within]
-    counts = np.bincount(series, minlength=len(samples.labels))
-    means = np.bincount(series, steps, len(samples.labels)) / np.maximum(counts, 1)
-    return np.where(counts > 0, means, np.median(means[counts > 0]) if len(steps) else BEFORE_MS)
+    edges = np.searchsorted(samples.series, np.arange(len(samples.labels) + 1))
+    steps = np.diff(edges) - 1
+    spaced = steps > 0
+    spans_ms = samples.times_ms[edges[1:][spaced] - 1] - samples.times_ms[edges[:-1][spaced]]
+    means = spans_ms / steps[spaced]
+    intervals = np.full(len(steps), np.median(means) if len(means) else BEFORE_MS, np.float64)
+    intervals[spaced] = means
+    return intervals
 
 
 def once_each(samples: Samples, groups: Integers) -> tuple[Samples, Integers]:
@@ -68,7 +65,7 @@ def once_each(samples: Samples, groups: Integers) -> tuple[Samples, Integers]:
         twin = np.minimum(to_left, to_right) < reach[rows]
         np.maximum.at(values, nearest[twin], values[rows[twin]])
         kept = np.concatenate([kept, rows[~twin]])
-    return take(samples._replace(values=values), kept), groups[kept]
+    return samples._replace(values=values).take(kept), groups[kept]
 
 
 def _ranks(samples: Samples, groups: Integers) -> Integers:

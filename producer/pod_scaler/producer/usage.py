@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from pod_scaler.sizing.quantity import Resource
 from pod_scaler.times import Span
 
 # The cgroup path holds the pod's uid, with underscores under systemd.
-_UID_IN_ID = re.compile(r".*pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})")
+_UID_IN_ID = re.compile(
+    r"pod([0-9a-f]{8}[-_][0-9a-f]{4}[-_][0-9a-f]{4}[-_][0-9a-f]{4}[-_][0-9a-f]{12})"
+)
 _READERS: dict[Resource, tuple[str, Callable[[Samples], Samples]]] = {
     Resource.MEMORY: (metrics.MEMORY, gauges),
     Resource.CPU: (metrics.CPU, rates),
@@ -28,8 +30,9 @@ _READERS: dict[Resource, tuple[str, Callable[[Samples], Samples]]] = {
 def read_usage(prometheus: Prometheus, pods: Pods, window: Span, resource: Resource) -> int:
     """Gives the pods' containers their histogram and times. Returns the samples that were read."""
     metric, clean = _READERS[resource]
-    selector = prometheus.select(metric, *metrics.REAL_CONTAINERS)
-    raw = prometheus.samples(selector, *padded(window))
+    raw = _of_pods(
+        prometheus.samples(prometheus.select(metric, *metrics.CONTAINERS), *padded(window))
+    )
     samples = clean(raw)
     executions, groups = _assign(samples, pods)
     samples, groups = once_each(samples, groups)
@@ -74,23 +77,34 @@ def read_throttling(prometheus: Prometheus, pods: Pods, window: Span) -> None:
             return
 
 
+def _of_pods(samples: Samples) -> Samples:
+    """The matcher `pod!=""` would cost Prometheus a sixth more, in a pass over all pod names."""
+    named = np.array([bool(labels.get("pod")) for labels in samples.labels], np.bool_)
+    if named.all():
+        return samples
+    kept = samples.take(named[samples.series])
+    labels = list(compress(samples.labels, named))
+    return kept._replace(labels=labels, series=(np.cumsum(named) - 1)[kept.series])
+
+
 def _owners(labels: Labels, pods: Pods) -> list[Pod]:
     """The pod of a series, or several if it has no uid and its name was reused."""
     named = pods.named(labels)
-    if "" not in named and (match := _UID_IN_ID.match(labels.get("id", ""))):
-        return [pods.get(labels, match[1].replace("_", "-"))]
+    if "" not in named and (uids := _UID_IN_ID.findall(labels.get("id", ""))):
+        uid = uids[-1].replace("_", "-")
+        return [named.get(uid) or pods.get(labels, uid)]
     return list(named.values()) or [pods.get(labels, labels.get("uid"))]
 
 
 def _assign(samples: Samples, pods: Pods) -> tuple[list[Execution], Integers]:
     """The executions, and for each sample the index of its own."""
     indexes: dict[tuple[Pod, str], int] = {}
-
-    def index(pod: Pod, series: int) -> int:
-        return indexes.setdefault((pod, samples.labels[series]["container"]), len(indexes))
-
     owners = [_owners(labels, pods) for labels in samples.labels]
-    by_series = [index(candidates[0], series) for series, candidates in enumerate(owners)]
+    names = [labels["container"] for labels in samples.labels]
+    by_series = [
+        indexes.setdefault((candidates[0], name), len(indexes))
+        for candidates, name in zip(owners, names, strict=True)
+    ]
     groups = np.array(by_series, dtype=np.int64)[samples.series]
     shared = {series: candidates for series, candidates in enumerate(owners) if len(candidates) > 1}
     pods.read_sightings([pod for candidates in shared.values() for pod in candidates])
@@ -100,6 +114,8 @@ def _assign(samples: Samples, pods: Pods) -> tuple[list[Execution], Integers]:
         if timed:
             borders = [(a[1] + b[0]) // 2 for (a, _), (b, _) in pairwise(timed)]
             rows = slice(*np.searchsorted(samples.series, [series, series + 1]))
-            choices = np.array([index(pod, series) for _, pod in timed])
+            choices = np.array(
+                [indexes.setdefault((pod, names[series]), len(indexes)) for _, pod in timed]
+            )
             groups[rows] = choices[np.searchsorted(borders, samples.times_ms[rows])]
     return [pod.container(name) for pod, name in indexes], groups

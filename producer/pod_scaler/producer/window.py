@@ -9,6 +9,7 @@ from pod_scaler.producer import namesakes
 from pod_scaler.producer.containers import read_endings, read_resources, record_written
 from pod_scaler.producer.pods import Pod, Pods
 from pod_scaler.producer.usage import read_throttling, read_usage
+from pod_scaler.producer.window_size import CONTAINER_WEIGHT
 from pod_scaler.sizing import original
 from pod_scaler.sizing.execution import Execution
 from pod_scaler.sizing.quantity import RESOURCES
@@ -25,6 +26,10 @@ class Reading(NamedTuple):
     samples: int
     # The tags that any pod had. None if kube-state-metrics reported no pod at all.
     exported: set[str] | None
+
+    @property
+    def weight(self) -> int:
+        return self.samples + CONTAINER_WEIGHT * len(self.parts)
 
 
 def read_window(prometheus: Prometheus, window: Span, annotations: Collection[str]) -> Reading:
@@ -65,7 +70,7 @@ def _date_unsampled(pods: Pods) -> None:
         if not (pod.containers and all(e.sampled for e in pod.containers.values()))
     ]
     if undated:
-        pods.read_created()
+        pods.read_created(undated)
         pods.read_sightings([pod for pod in undated if pod.created_ms is None])
 
 

@@ -4,9 +4,12 @@ from pod_scaler.times import HOUR_MS, MINUTE_MS
 
 MIN_WINDOW_MS = 2 * MINUTE_MS
 FIRST_WINDOW_MS = HOUR_MS
-MAX_WINDOW_MS = 12 * HOUR_MS
-# Windows are sized to hold about this many samples, which bounds our memory and the source's.
-_TARGET_SAMPLES = 250_000
+MAX_WINDOW_MS = 24 * HOUR_MS
+# Windows are sized to weigh about this many samples, which bounds our memory and the source's.
+# Smaller ones cost Prometheus more: a query decodes the labels of every series in its blocks.
+_TARGET_WEIGHT = 900_000
+# A container's labels take about as much memory as this many samples.
+CONTAINER_WEIGHT = 40
 # After this many windows a limit is doubled, so that one busy hour does not slow a whole backfill.
 _RELAX_AFTER = 32
 
@@ -19,13 +22,14 @@ class WindowSize:
         self.searching = False
         self._answered = 0
 
-    def answered(self, length_ms: int, samples: int) -> None:
+    def answered(self, length_ms: int, weight: int) -> None:
         self.searching = False
         self._answered += 1
         if self.limit_ms and self._answered % _RELAX_AFTER == 0:
             self.limit_ms = 2 * self.limit_ms if 2 * self.limit_ms < MAX_WINDOW_MS else None
-        fitting_ms = length_ms * _TARGET_SAMPLES // max(samples, 1)
-        largest_ms = min(2 * self.next_ms, self.limit_ms or MAX_WINDOW_MS)
+        fitting_ms = length_ms * _TARGET_WEIGHT // max(weight, 1)
+        growth = 2 if self.limit_ms else 4
+        largest_ms = min(growth * self.next_ms, self.limit_ms or MAX_WINDOW_MS)
         self.next_ms = max(MIN_WINDOW_MS, min(fitting_ms, largest_ms))
 
     def refused(self, length_ms: int) -> None:

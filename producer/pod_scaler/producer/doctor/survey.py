@@ -42,7 +42,7 @@ class _Look(NamedTuple):
     reading: Reading
     present: set[str]
     relabelled: set[str]
-    samples: int
+    weight: int
 
 
 def survey(prometheus: Prometheus, filing: Filing, span: Span) -> Survey:
@@ -54,7 +54,7 @@ def survey(prometheus: Prometheus, filing: Filing, span: Span) -> Survey:
         unknown = [m for m in _JOINED if m not in found.present and m not in found.relabelled]
         relabelled = {m for m in unknown if _is_relabelled(prometheus, m, window)}
         reading = read_window(prometheus, window, annotation_tags(filing))
-        return _Look(reading, present, relabelled, reading.samples)
+        return _Look(reading, present, relabelled, reading.weight)
 
     samples, stop_at_s = 0, time.monotonic() + _ENOUGH_S
     with closing(Fetcher(prometheus, look, [span], None).fetch(newest_first=True)) as results:
@@ -67,7 +67,7 @@ def survey(prometheus: Prometheus, filing: Filing, span: Span) -> Survey:
             found.present |= result.present
             found.relabelled |= result.relabelled
             pods.add(result.reading.parts)
-            samples += result.samples
+            samples += result.reading.samples
             if samples > _ENOUGH_SAMPLES or time.monotonic() > stop_at_s:
                 break
     found.executions = filing.file(pods.executions(found.ledger))
