@@ -62,6 +62,10 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(load, text, encoding)
         ("workloads: [{preset: tektn}]", "did you mean 'tekton'"),
         ("workloads: [{preset: job}, {preset: job}]", "'job' is used twice"),
         ("sources: [{name: a, url: prometheus}]", r"sources\[0\].url: write it like"),
+        (
+            "{sources: [{name: east, url: 'http://a'}], admission: {source: eats}}",
+            "admission.source: no source is named 'eats'; did you mean 'east'",
+        ),
         ("store: a\nstore: b", "line 2.*'store' is given twice"),
         ("store: a\n---\nstore: b", "holds 2 YAML documents"),
         ("store: gs:/bucket", "store: write a bucket as"),

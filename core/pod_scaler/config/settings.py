@@ -51,6 +51,10 @@ class Config(Schema):
             for name, count in Counter(item.name for item in getattr(self, section)).items():
                 if count > 1:
                     raise ValueError(f"{section}: the name {name!r} is used twice")
+        own, names = self.admission.source, [source.name for source in self.sources]
+        if own and names and own not in names:
+            hint = f"did you mean {nearest(own, names)!r}?"
+            raise ValueError(f"admission.source: no source is named {own!r}; {hint}")
         return self
 
     def rule(self, name: str) -> Rule | None:
