@@ -20,7 +20,7 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 def print_json(record: object) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    sys.stdout.buffer.writelines([msgspec.json.format(msgspec.json.encode(record)), b"\n"])
 
 
 def print_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from pod_scaler.sizing.binning import bin_numbers
 from pod_scaler.sizing.histogram import ZERO_BIN
 from pod_scaler.sizing.histograms import Floats, Histograms, Integers, bounds_of, edges_of
-from pod_scaler.sizing.policy import ESTIMATORS, Policy, size
+from pod_scaler.sizing.policy import ESTIMATORS, Policy, Sizer
 from pod_scaler.sizing.quantity import MIB, Resource
 from pod_scaler.sizing.runs import Runs
 from pod_scaler.sizing.summarize import usages
@@ -107,13 +107,10 @@ def _wanted(
     summaries: list[Summary], resource: Resource, policies: Mapping[str, Policy]
 ) -> list[list[float]]:
     """The webhook's own figures. Policies that share an estimator, as for CPU, are sized once."""
-    distinct = {ESTIMATORS[name][resource]: policy for name, policy in policies.items()}
+    distinct = {ESTIMATORS[name][resource]: Sizer(resource, p) for name, p in policies.items()}
     wanted = {
-        estimator: [
-            found.wanted if (found := size(summary, resource, policy)) else np.nan
-            for summary in summaries
-        ]
-        for estimator, policy in distinct.items()
+        estimator: [found.wanted if found else np.nan for found in map(sizer.size, summaries)]
+        for estimator, sizer in distinct.items()
     }
     return [wanted[ESTIMATORS[name][resource]] for name in policies]
 

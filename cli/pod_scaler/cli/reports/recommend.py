@@ -41,12 +41,13 @@ def _about(found: Recommendation) -> list[object]:
 
 
 def print_recommendations_json(findings: Findings, shown: Sequence[Recommendation]) -> None:
-    def record(found: Recommendation) -> dict[str, object]:
+    def record(found: Recommendation) -> msgspec.Raw:
+        """Encoded at once, since as objects it takes several times the memory."""
         fields = dict(zip(_WORKLOAD_FIELDS, _about(found), strict=True))
         for resource, names in _NAMES.items():
             figures = msgspec.structs.astuple(found.figures(resource))
             fields[resource.value] = dict(zip(names, figures, strict=True))
-        return fields
+        return msgspec.Raw(msgspec.json.encode(fields))
 
     total = totals(findings.workloads)
     summed: dict[str, object] = {"workloads": total.workloads, "oom_kills": total.oom_kills}
