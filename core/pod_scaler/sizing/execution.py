@@ -5,7 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from pod_scaler.sizing.histogram import EMPTY, Histogram
-from pod_scaler.sizing.quantity import Resource
+from pod_scaler.sizing.quantity import CPU, Resource
 
 
 class Ending(StrEnum):
@@ -57,7 +57,7 @@ class Execution(msgspec.Struct, gc=False):
     matched: bool = False
 
     def measure(self, resource: Resource) -> Measure:
-        return self.cpu if resource is Resource.CPU else self.memory
+        return self.cpu if resource is CPU else self.memory
 
     @property
     def sampled(self) -> bool:
@@ -113,7 +113,7 @@ def first_tags(parts: list[Execution]) -> tuple[dict[str, str], int | None]:
 
 
 def prevailing(a: Ending, b: Ending) -> Ending:
-    return max(a, b, key=PRECEDENCE.__getitem__)
+    return a if PRECEDENCE[a] > PRECEDENCE[b] else b
 
 
 def _joint_ending(a: Execution, b: Execution) -> Ending:

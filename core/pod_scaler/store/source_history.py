@@ -1,6 +1,5 @@
 """One source's history, as of one manifest."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +13,8 @@ from pod_scaler.store.envelope import checksum, damaged
 from pod_scaler.store.filing import Filing
 from pod_scaler.store.manifest import File, Manifest, manifest_name, read_manifest
 from pod_scaler.store.objects import LostRaceError, ObjectStore
-from pod_scaler.store.parquet import from_parquet, to_parquet
+from pod_scaler.store.parquet import from_parquet
+from pod_scaler.store.pieces import Pieces
 from pod_scaler.store.table import EMPTY_TABLE, concat, split, to_executions, to_table
 
 Edit = Callable[[list[Execution]], list[Execution]]
@@ -29,8 +29,8 @@ class SourceHistory:
     version: str | None
     open: pa.Table
     recent: pa.Table
-    # After `edited`: the partitions as Parquet pieces, which stand in for the manifest's files.
-    edited_parts: dict[int, list[bytes]] | None = None
+    # After `edited`: the partitions' rows, which stand in for the manifest's files.
+    edited_parts: Pieces | None = None
 
     @classmethod
     def load(cls, objects: ObjectStore, source: str) -> "SourceHistory":
@@ -42,8 +42,7 @@ class SourceHistory:
         """The compacted rows of a partition. Given a workload, others' rows may be left out."""
         if self.edited_parts is None:
             return self._read(self.manifest.parts.get(partition), workload_id)
-        pieces = self.edited_parts.get(partition, ())
-        return concat(from_parquet(piece, workload_id) for piece in pieces)
+        return self.edited_parts.rows(partition)
 
     def partition(self, partition: int, workload_id: str | None = None) -> pa.Table:
         """`part`, with the partition's recent and open rows."""
@@ -70,10 +69,10 @@ class SourceHistory:
         """Each partition's compacted rows passed through `change`. Nothing is written."""
         if not (self.manifest.parts or self.edited_parts):
             return self
-        return replace(self, edited_parts=in_pieces(map(change, self._parts())))
+        return replace(self, edited_parts=Pieces(map(change, self._parts())))
 
     def _parts(self) -> Iterable[pa.Table]:
-        stored = self.manifest.parts if self.edited_parts is None else self.edited_parts
+        stored = self.manifest.parts if self.edited_parts is None else self.edited_parts.partitions
         return map(self.part, stored)
 
     @cached_property
@@ -91,15 +90,6 @@ class SourceHistory:
         if checksum(stored.data) != file.sha256:
             raise damaged(self.objects, file.name, "its checksum does not match")
         return from_parquet(stored.data, workload_id)
-
-
-def in_pieces(tables: Iterable[pa.Table]) -> dict[int, list[bytes]]:
-    """The rows by partition. As Parquet they take a fraction of the memory."""
-    pieces = defaultdict(list)
-    for table in tables:
-        for partition, rows in split(table).items():
-            pieces[partition].append(to_parquet(rows))
-    return dict(pieces)
 
 
 def _apply(edit: Edit, table: pa.Table) -> pa.Table:

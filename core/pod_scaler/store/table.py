@@ -1,6 +1,7 @@
 """Executions as Arrow tables."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
@@ -157,7 +158,13 @@ def concat(tables: Iterable[pa.Table]) -> pa.Table:
 
 
 def split(table: pa.Table) -> dict[int, pa.Table]:
-    """The rows of each partition that has any."""
-    table = table.sort_by("partition")
-    edges = np.searchsorted(table["partition"].to_numpy(), np.arange(PARTITIONS + 1)).tolist()
-    return {p: table.slice(a, b - a) for p, (a, b) in enumerate(pairwise(edges)) if a < b}
+    """The rows of each partition that has any. Chunks in order of partition are not copied."""
+    slices = defaultdict(list)
+    for chunk in table.to_batches():
+        unsorted = (np.diff(chunk["partition"]) < 0).any()
+        rows = chunk.sort_by("partition") if unsorted else chunk
+        edges = np.searchsorted(rows["partition"], np.arange(PARTITIONS + 1)).tolist()
+        for partition, (start, end) in enumerate(pairwise(edges)):
+            if start < end:
+                slices[partition].append(rows[start:end])
+    return {partition: pa.Table.from_batches(own) for partition, own in slices.items()}

@@ -144,7 +144,8 @@ class Collector:
 
     def _close_pods(self) -> None:
         if closed := self._open.close(self._manifest.ledger, self._manifest.sighted_ms):
-            recent = concat([self._history.recent, self._table(closed)])
+            # Sorted now, they need no second copy at compaction, where memory peaks.
+            recent = concat([self._history.recent, self._table(closed).sort_by("partition")])
             self._history = replace(self._history, recent=recent)
 
     def _any_keyed(self, parts: list[Execution]) -> bool:

@@ -1,8 +1,8 @@
 """Each container's requests, limits and ending, from kube-state-metrics."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.clients.prometheus import Instant, Prometheus, range_of
@@ -20,31 +20,26 @@ _MAX_AMOUNT = 10**15
 
 
 def read_resources(prometheus: Prometheus, pods: Pods, window: Span) -> None:
-    span = padded(window)
     for name in ("request", "limit"):
-        found = _read(prometheus, pods, span, f"resource_{name}s", "resource", metrics.SIZED)
-        for execution, series in found:
+        for series in _read(
+            prometheus, padded(window), f"resource_{name}s", "resource", metrics.SIZED
+        ):
             resource = _RESOURCES[series.metric["resource"]]
-            # Rounded up, as the kubelet does, but not for float noise.
-            amount = math.ceil(round(float(series.value[1]) * resource.scale, 3))
-            setattr(execution.measure(resource), name, amount)
+            if amount := _exported_amount(resource.scale, series.value[1]):
+                setattr(_execution(pods, series).measure(resource), name, amount)
 
 
 def read_endings(prometheus: Prometheus, pods: Pods, window: Span) -> None:
     """A container that restarted shows its kill only as its last reason, while it runs on."""
-    for execution, series in (
-        *_read(prometheus, pods, window, "status_terminated_reason", "reason"),
-        *_read(
-            prometheus,
-            pods,
-            window,
-            "status_last_terminated_reason",
-            "reason",
-            'reason="OOMKilled"',
-        ),
+    for series in (
+        *_read(prometheus, window, "status_terminated_reason", "reason"),
+        *_read(prometheus, window, "status_last_terminated_reason", "reason", 'reason="OOMKilled"'),
     ):
-        ending = _ENDINGS.get(series.metric.get("reason", ""), Ending.FAILED)
-        execution.ending = prevailing(execution.ending, ending)
+        # kube-state-metrics 1 also has a series of zeros for each reason that does not hold.
+        if _exported_amount(1, series.value[1]):
+            execution = _execution(pods, series)
+            ending = _ENDINGS.get(series.metric.get("reason", ""), Ending.FAILED)
+            execution.ending = prevailing(execution.ending, ending)
 
 
 def record_written(containers: dict[str, Execution], annotation: str) -> None:
@@ -66,14 +61,23 @@ def _amount(resource: Resource, quantity: str | float) -> int | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def _exported_amount(scale: int, value: str) -> int | None:
+    """Rounded up, as the kubelet does, but not for float noise."""
+    number = float(value)
+    return math.ceil(round(number * scale, 3)) if 0 < number < _MAX_AMOUNT else None
+
+
+def _execution(pods: Pods, series: Instant) -> Execution:
+    return pods.get(series.metric).container(series.metric.get("container", ""))
+
+
 def _read(
-    prometheus: Prometheus, pods: Pods, span: Span, suffix: str, label: str, *matchers: str
-) -> Iterator[tuple[Execution, Instant]]:
+    prometheus: Prometheus, span: Span, suffix: str, label: str, *matchers: str
+) -> list[Instant]:
     query = " or ".join(
         f"max by ({POD_LABELS},container,{label}) "
-        f"(max_over_time({prometheus.select(metric, *matchers)}{range_of(*span)})) "
-        f"> 0 < {_MAX_AMOUNT}"
+        f"(max_over_time({prometheus.select(metric, *matchers)}{range_of(*span)}))"
         for metric in metrics.per_container(suffix)
     )
-    for series in prometheus.instants(query, span[1] - 1):
-        yield pods.get(series.metric).container(series.metric.get("container", "")), series
+    return prometheus.instants(query, span[1] - 1)

@@ -29,10 +29,10 @@ from pod_scaler.store.filing import Filing
 from pod_scaler.store.ledger import Ledger, union
 from pod_scaler.store.manifest import IMPORTED, newest_ms
 from pod_scaler.store.objects import ObjectStore, open_store
-from pod_scaler.store.parquet import from_parquet
+from pod_scaler.store.pieces import Pieces
 from pod_scaler.store.retention import Retention
 from pod_scaler.store.snapshot import read_snapshot
-from pod_scaler.store.source_history import SourceHistory, in_pieces
+from pod_scaler.store.source_history import SourceHistory
 from pod_scaler.store.table import (
     EMPTY_TABLE,
     PARTITIONS,
@@ -62,7 +62,7 @@ def import_cache(location: str, config: Config, progress: Progress) -> Report:
     cache, objects = open_store(location), open_store(config.store)
     read_snapshot(objects)  # A damaged store stops us before we write to it.
     reader = _Reader(cache, objects, config, progress)
-    pieces = in_pieces(reader.tables())
+    pieces = Pieces(reader.tables())
     report = retry_races(lambda: _Merger(objects, config, reader.covered).store(pieces))
     report.skipped = dict(sorted((reader.skipped + Counter(report.skipped)).items()))
     if report.executions:
@@ -108,7 +108,7 @@ class _Reader:
             table = to_table([e for c, runs in found for e in self._usable(folder, c, runs)])
             forgotten = self._forgotten.rows(table, self._filing.digest)
             self.skipped["forgotten executions"] += int(forgotten.sum())
-            yield table.filter(~forgotten)
+            yield table.filter(~forgotten) if forgotten.any() else table
             self._progress(name, done / len(by_partition))
         folder.count_unlisted()
         self.covered = union([*self.covered, *folder.covered()])
@@ -155,10 +155,9 @@ class _Merger:
         self._retention = Retention(config.history, until_ms)
         self._report = Report(skipped=Counter())
 
-    def store(self, pieces: dict[int, list[bytes]]) -> Report:
-        parts = in_pieces(
-            self._merged(self._history.partition(p), concat(map(from_parquet, pieces.get(p, ()))))
-            for p in range(PARTITIONS)
+    def store(self, pieces: Pieces) -> Report:
+        parts = Pieces(
+            self._merged(self._history.partition(p), pieces.rows(p)) for p in range(PARTITIONS)
         )
         if self._report.executions:
             exported = dict.fromkeys(_preset_tags(), self._ledger.until_ms)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from itertools import compress
 from typing import Annotated, TypeVar
 
@@ -243,5 +244,6 @@ def _unquoted(base64: msgspec.Raw) -> bytes:
         return b""
 
 
+@lru_cache(maxsize=4096)
 def _ms(moment: datetime) -> int:
     return int(moment.timestamp() * 1000)

@@ -7,7 +7,7 @@ FIRST_WINDOW_MS = HOUR_MS
 MAX_WINDOW_MS = 24 * HOUR_MS
 # Windows are sized to weigh about this many samples, which bounds our memory and the source's.
 # Smaller ones cost Prometheus more: a query decodes the labels of every series in its blocks.
-_TARGET_WEIGHT = 900_000
+_TARGET_WEIGHT = 750_000
 # A container's labels take about as much memory as this many samples.
 CONTAINER_WEIGHT = 40
 # After this many windows a limit is doubled, so that one busy hour does not slow a whole backfill.
