@@ -40,13 +40,18 @@ class Planner:
     def plan_for(self, pod: Pod, workload: Workload | None, bounds: Bounds) -> Plan:
         return plan(pod, None if workload is None else self._sizes(pod, workload), bounds)
 
+    def sizes_of(self, rule: str, workload_id: str) -> dict[Resource, Size]:
+        """Those of one container. Empty if it has too little history."""
+        sizes = {}
+        if summary := self.snapshot.summary(workload_id):
+            for sizer in self._sizers.get(rule, ()):
+                if size := sizer.size(summary):
+                    sizes[sizer.resource] = size
+        return sizes
+
     def _sizes(self, pod: Pod, workload: Workload) -> Sizes:
-        rule = workload.rule
-        containers: dict[str, dict[Resource, Size]] = {}
+        rule, containers = workload.rule, {}
         for container in pod.spec.all_containers:
-            if summary := self.snapshot.summary(workload.id(container.name)):
-                sizes = containers[container.name] = {}
-                for sizer in self._sizers[rule]:
-                    if size := sizer.size(summary):
-                        sizes[sizer.resource] = size
+            if sizes := self.sizes_of(rule, workload.id(container.name)):
+                containers[container.name] = sizes
         return Sizes(workload, containers, self._policies[rule], self._in_turn.get(rule))

@@ -186,7 +186,7 @@ def test_the_webhook_imports_no_large_library_that_it_does_not_use():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"admission": {"source": "biuld01"}}, "'biuld01' is none of build01"),
+        ({"admission": {"source": "biuld01"}}, "did you mean 'build01'"),
         ({"sources": [], "workloads": [RULE | {"source": True}]}, "name this cluster"),
         ({"admission": {"node_shapes": [{"name": "n", "cpu": 4, "memory": 16}]}}, "unit missing"),
     ],

@@ -49,7 +49,7 @@ class ReviewApp(FastAPI):
                 raise _hung_up()
             answer = await self._reviewer.answer(body)
         except _RefusedError as refusal:
-            self._metrics.reviews("refused", refusal.reason).inc()
+            self._metrics.reviews["refused", refusal.reason] += 1
             return await PlainTextResponse(refusal.text, refusal.status)(scope, receive, send)
         finally:
             self._large.pop(id(scope), None)
@@ -101,6 +101,7 @@ def health_app(why_not_ready: Callable[[], str], metrics: Metrics) -> FastAPI:
 
     @app.get("/metrics")
     async def export() -> Response:
-        return Response(metrics.export(), media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
+        text = prometheus_client.generate_latest(metrics.registry)
+        return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
     return app

@@ -40,11 +40,11 @@ class Reviewer:
         mode: str,
     ) -> None:
         self._snapshots, self._view, self._metrics = snapshots, view, metrics
-        self._journal = journal
+        self._journal, self._mode = journal, mode
         self._outcome, self._patch = _MODES[mode]
         self._large = ThreadPoolExecutor(1, "large-reviews")
         for reason in FAULTS:  # An alert on a counter's increase needs the zero before it.
-            metrics.reviews("error", reason)
+            metrics.reviews["error", reason] = 0
 
     async def answer(self, body: bytes) -> bytes:
         request = None
@@ -62,7 +62,7 @@ class Reviewer:
 
     async def _review(self, request: Request, size: int) -> bytes:
         if not (isinstance(request, PodRequest) and request.creates_pod):
-            self._metrics.reviews("unchanged", "not_pod_creation").inc()
+            self._metrics.reviews["unchanged", "not_pod_creation"] += 1
             return envelope.allow(request.uid)
         if (planner := self._snapshots.serving) is None:
             return self._fault(request.uid, "not_ready", "the store has not been read yet")
@@ -81,13 +81,13 @@ class Reviewer:
         else:
             outcome, reason = self._outcome, "trimmed" if warnings else "in_full"
             patch = self._patch(pod, plan)
-        self._metrics.reviews(outcome, reason).inc()
+        self._metrics.reviews[outcome, reason] += 1
         if not request.dry_run:
-            self._metrics.count(plan)
+            self._metrics.count(plan, self._mode)
             if patch or warnings:
                 self._journal.note(outcome, namespace, pod, plan)
         return envelope.allow(request.uid, _encode(patch) if patch else None, warnings)
 
     def _fault(self, uid: str, reason: str, cause: str) -> bytes:
-        self._metrics.reviews("error", reason).inc()
+        self._metrics.reviews["error", reason] += 1
         return envelope.allow(uid, warnings=[f"{cause}; the pod is admitted unchanged"])

@@ -68,7 +68,7 @@ class _Server(uvicorn.Server):
 
 class _Webhook:
     def __init__(self, config: Config, listen: Listen, kubeconfig: Path | None) -> None:
-        self._metrics = metrics = Metrics(config.admission.mode)
+        self._metrics = metrics = Metrics()
         self._certificates = certificates = Certificates(listen.cert_dir, listen.client_ca)
         self._snapshots = Snapshots(config)
         self._view = None
@@ -132,11 +132,8 @@ def serve(config: Config, listen: Listen, kubeconfig: Path | None) -> None:
 
 
 def _check_source(config: Config) -> None:
-    source, names = config.admission.source, [source.name for source in config.sources]
-    if source and names and source not in names:
-        raise InputError(f"admission.source: {source!r} is none of {', '.join(names)}")
     keyed = [rule.name for rule in config.workloads if "source" in rule.named_fields()]
-    if keyed and not source and len(names) != 1:
+    if keyed and not config.admission.source and len(config.sources) != 1:
         raise InputError(f"rule {keyed[0]} keys by source; name this cluster in admission.source")
 
 

@@ -4,8 +4,8 @@ import math
 
 from pod_scaler.admission.background import keep_doing
 from pod_scaler.admission.metrics import Metrics
+from pod_scaler.admission.presized import Presized
 from pod_scaler.config.settings import Config
-from pod_scaler.planner import Planner
 from pod_scaler.store.follower import Follower
 from pod_scaler.store.status_metrics import SourceMetrics
 from pod_scaler.times import SECOND_MS, now_ms
@@ -14,9 +14,9 @@ from pod_scaler.times import SECOND_MS, now_ms
 _SOURCES_EVERY = 6
 
 
-class Snapshots(Follower[Planner]):
+class Snapshots(Follower[Presized]):
     def __init__(self, config: Config) -> None:
-        super().__init__(config.store, lambda snapshot: Planner(snapshot, config))
+        super().__init__(config.store, lambda snapshot: Presized(snapshot, config))
         self._config, self._sources = config, SourceMetrics()
 
     def start(self, metrics: Metrics) -> None:
@@ -28,7 +28,7 @@ class Snapshots(Follower[Planner]):
         metrics.gauge(
             "snapshot_workloads",
             "Workloads in the snapshot.",
-            lambda: len(self.serving.snapshot.summaries) if self.serving else math.nan,
+            lambda: self.serving.workload_count if self.serving else math.nan,
         )
         keep_doing("snapshot", self.refresh, metrics)
         metrics.registry.register(self._sources)

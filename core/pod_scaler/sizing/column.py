@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from pod_scaler.sizing import demand
 from pod_scaler.sizing.change import Bound, BoundKind, Change, Figure
+from pod_scaler.sizing.demand import Stages, largest_stage, pod_level_request
 from pod_scaler.sizing.kube import amount_of
 from pod_scaler.sizing.limit_range import Range, largest_limit, within_ratio
 from pod_scaler.sizing.pod import PodSpec
@@ -22,7 +22,7 @@ _written, _planned = attrgetter("written"), attrgetter("planned")
 
 class Column:
     def __init__(
-        self, changes: list[Change], allowed: Range, spec: PodSpec, stages: demand.Stages
+        self, changes: list[Change], allowed: Range, spec: PodSpec, stages: Stages
     ) -> None:
         self.resource = resource = allowed.resource
         self.changes, self.allowed, self.stages = changes, allowed, stages
@@ -30,11 +30,11 @@ class Column:
         self.pod_request: Amount | None = None
         self.pod_limit: Amount | None = None
         if spec.resources:
-            self.pod_request = demand.pod_level_request(spec, resource)
+            self.pod_request = pod_level_request(spec, resource)
             self.pod_limit = amount_of(spec.resources.limits, resource)
             if self.pod_request is None and spec.resources.limits:
                 # The requests that a LimitRange gives the containers become the pod's own as well.
-                self.pod_request = self.written_request() or None
+                self.pod_request = self.total_requests()[0] or None
 
     @property
     def requests(self) -> list[Figure]:
@@ -96,16 +96,15 @@ class Column:
         if self.pod_limit is None:
             self._trim_stages(self.limits, ceiling, bound)
 
-    def written_request(self) -> Amount:
-        """Of the whole pod, without overhead."""
+    def total_requests(self) -> tuple[Amount, Amount]:
+        """As written and as planned, without overhead."""
         if self.pod_request is not None:
-            return self.pod_request
-        return demand.largest_stage(self.stages, [c.request.written for c in self.changes])
-
-    def planned_request(self) -> Amount:
-        if self.pod_request is not None:
-            return self.pod_request
-        return demand.largest_stage(self.stages, [c.request.planned for c in self.changes])
+            return self.pod_request, self.pod_request
+        written, planned = [], []
+        for change in self.changes:
+            written.append(change.request.written)
+            planned.append(change.request.planned)
+        return largest_stage(self.stages, written), largest_stage(self.stages, planned)
 
     def _trim_stages(self, figures: list[Figure], ceiling: Amount, bound: Bound) -> None:
         """The containers of a stage share what is spare, in proportion to their raises."""
@@ -140,9 +139,9 @@ class Column:
     def _trim_pod_ratio(self, thousandths: int, bound: Bound) -> None:
         # Lower limits can pull requests down with them. If that breaks the ratio again, the
         # written limits still keep it, because no request falls below what was written.
-        for ceiling in (largest_limit(self.resource, self.planned_request(), thousandths), 0):
-            limit = demand.largest_stage(self.stages, [limit.planned for limit in self.limits])
-            if within_ratio(self.resource, self.planned_request(), limit, thousandths):
+        for ceiling in (largest_limit(self.resource, self.total_requests()[1], thousandths), 0):
+            limit = largest_stage(self.stages, [limit.planned for limit in self.limits])
+            if within_ratio(self.resource, self.total_requests()[1], limit, thousandths):
                 return
             self.trim_total_limit(ceiling, bound)
             self.stop_requests_at_limits()

@@ -109,7 +109,7 @@ class Keyer:
             kind, _, key = field.partition(":")
             if key:
                 self._fields.setdefault(tag_name(kind, key), []).append(field)
-        self._spellings = {field.partition(":")[2] for f in self._fields.values() for field in f}
+        self._spellings = sorted({f.partition(":")[2] for fs in self._fields.values() for f in fs})
         self._exported = exported
         names = self._fields if exported is None else exported
         self._visible = {without_conflict(name) for name in names if self.reads(name)}

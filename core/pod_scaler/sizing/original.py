@@ -28,10 +28,11 @@ def already_sized(pod: Pod) -> dict[str, Resources]:
 
     A record from which no container has moved was merely copied along, and records nothing.
     """
-    text = (pod.metadata.annotations or {}).get(ANNOTATION)
-    record = decode_original(text) if text else {}
+    if not (text := (pod.metadata.annotations or {}).get(ANNOTATION)):
+        return {}
+    record = decode_original(text)
     try:
-        moved = record and any(
+        moved = any(
             _figures(record[container.name]) != _figures(container.resources or NO_RESOURCES)
             for container in pod.spec.all_containers
             if container.name in record

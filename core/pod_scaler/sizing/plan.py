@@ -104,14 +104,14 @@ def _want(change: Change, size: Size, policy: Policy, guaranteed: bool) -> None:
         if guaranteed:
             _tie(change, limit.planned)
     if request.planned > request.written:
-        _cap(request, size, policy)
+        _cap(request, change.resource, size, policy)
     if (limit := change.limit) and limit.planned > limit.written:
-        _cap(limit, size, policy)
+        _cap(limit, change.resource, size, policy)
 
 
-def _cap(figure: Figure, size: Size, policy: Policy) -> None:
-    figure.trim(size.cap, _CAPS[size.resource])
-    if size.resource is CPU and figure.written:
+def _cap(figure: Figure, resource: Resource, size: Size, policy: Policy) -> None:
+    figure.trim(size.cap, _CAPS[resource])
+    if resource is CPU and figure.written:
         figure.trim(figure.written * policy.max_cpu_growth, _GROWTH)
 
 

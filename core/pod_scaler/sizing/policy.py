@@ -96,34 +96,19 @@ ESTIMATORS: dict[str, dict[Resource, Estimator]] = {
 }
 
 
-class Size(msgspec.Struct, frozen=True, gc=False):
+class Size(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What one resource of a workload needs, in millicores or bytes."""
 
-    resource: Resource
     wanted: int  # the request before the cap
     cap: int
-    # The limit at which a run was starved, if the policy heeds that; else 0.
-    starved_at: int
-    usage: Usage
+    starved_at: int = 0
+    starved_limit: int = 0
+    used: int = 0
+    used_limit: int = 0
 
     @property
     def request(self) -> int:
         return min(self.wanted, self.cap)
-
-    @property
-    def starved_limit(self) -> int:
-        return limit_after_starving(self.resource, self.starved_at) if self.starved_at else 0
-
-    @property
-    def used(self) -> int:
-        return self.usage.used
-
-    @property
-    def used_limit(self) -> int:
-        # A limit that runs rely on is held as it is: JVMs, Go and the page cache fill all they get.
-        if self.usage.held >= self.usage.used:
-            return self.usage.held
-        return max(self.wanted, self.resource.round_up(self.usage.peak or 0))
 
     @property
     def capped(self) -> bool:
@@ -136,7 +121,7 @@ class Size(msgspec.Struct, frozen=True, gc=False):
         needed = written
         if written <= self.starved_at:
             needed = max(needed, self.starved_limit)
-        if written < self.usage.used:
+        if written < self.used:
             needed = max(needed, self.used_limit)
         return needed
 
@@ -166,7 +151,11 @@ class Sizer:
         wanted = resource.round_up(
             max((estimate or 0) * self._factor, starved_at * STARVED_REQUEST_FACTOR, self._floor)
         )
-        return Size(resource, wanted, self._cap, starved_at, usage)
+        starved_limit = limit_after_starving(resource, starved_at) if starved_at else 0
+        # A limit that runs rely on is held as it is: JVMs, Go and the page cache fill all they get.
+        relied_on = usage.held >= usage.used
+        used_limit = usage.held if relied_on else max(wanted, resource.round_up(usage.peak or 0))
+        return Size(wanted, self._cap, starved_at, starved_limit, usage.used, used_limit)
 
 
 def size(summary: Summary, resource: Resource, policy: Policy) -> Size | None:

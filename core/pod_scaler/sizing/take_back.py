@@ -17,8 +17,10 @@ def taken_back(
     spec: PodSpec, record: Mapping[str, Resources], bounds: Bounds
 ) -> list[Column] | None:
     """None if nothing was injected, or the pod fits as it is."""
+    if not record:
+        return None
     containers = spec.all_containers
-    if not record or all(container.name in record for container in containers):
+    if all(container.name in record for container in containers):
         return None
     # Only what would surely have the pod refused or left pending is a reason to go down.
     bounds = NO_BOUNDS if bounds.unknown else Bounds(bounds.limit_ranges, rooms=bounds.rooms)

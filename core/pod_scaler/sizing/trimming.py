@@ -58,17 +58,21 @@ def hold(columns: list[Column], bound: Bound) -> None:
 
 def _trim_to_nodes(cpu: Column, memory: Column, spec: PodSpec, rooms: Rooms) -> None:
     """Both resources must fit the same node."""
-    written = cpu.written_request() + cpu.overhead, memory.written_request() + memory.overhead
-    wanted = cpu.planned_request() + cpu.overhead, memory.planned_request() + memory.overhead
-    if written == wanted:
+    (written_cpu, wanted_cpu), (written, wanted) = cpu.total_requests(), memory.total_requests()
+    if written_cpu == wanted_cpu and written == wanted:
         return
-    room = rooms.best(spec, written, wanted, demand.other_requests(spec))
+    room = rooms.best(
+        spec,
+        (written_cpu + cpu.overhead, written + memory.overhead),
+        (wanted_cpu + cpu.overhead, wanted + memory.overhead),
+        demand.other_requests(spec),
+    )
     if room is None:
         # Its pool may be scaled to zero, and then we cannot tell what a new node would hold.
         cpu.trim_total_request(0, NO_NODE)
         memory.trim_total_request(0, NO_NODE)
         return
-    for column, total, free in ((cpu, wanted[0], room.cpu), (memory, wanted[1], room.memory)):
-        if total > free:
+    for column, total, free in ((cpu, wanted_cpu, room.cpu), (memory, wanted, room.memory)):
+        if total + column.overhead > free:
             text = f"the largest node that the pod could use ({room.node.metadata.name})"
             column.trim_total_request(free - column.overhead, Bound(BoundKind.NODE, text))

@@ -39,9 +39,8 @@ class Follower(Generic[T]):
         """Servers have no use for the merged histograms, so those are dropped."""
         snapshot, version = read_snapshot(self.store())
         snapshot.packed_details = b""
-        try:  # One summary stands for all: if they cannot be read, we keep what we have.
-            snapshot.summary(next(iter(snapshot.summaries), ""))
-        except msgspec.DecodeError as error:
+        try:
+            self.serving, self._version = self._prepare(snapshot), version
+        except msgspec.DecodeError as error:  # Summaries are decoded only now.
             raise damaged(self.store(), NAME, str(error)) from None
-        self.serving, self._version = self._prepare(snapshot), version
         _log.info("serving a snapshot of %d workloads", len(snapshot.summaries))
