@@ -58,11 +58,10 @@ class Target(NamedTuple):
     name: str
     url: str
     pid: int | None
-    script: Path
 
 
 def _script(directory: Path, jobs: int) -> Path:
-    path = directory / f"reviews-{jobs}.lua"
+    path = directory / "reviews.lua"
     path.write_text(_SCRIPT % (max(jobs, 1000), inputs.review_text(), inputs.POD, inputs.JOB, jobs))
     return path
 
@@ -71,9 +70,9 @@ def _cpu_s(pid: int | None) -> float:
     return cpu_seconds(pid) if pid else 0
 
 
-def _load(target: Target, seconds: int) -> Load:
+def _load(target: Target, script: Path, seconds: int) -> Load:
     before_s = _cpu_s(target.pid)
-    command = ["wrk", "-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", f"-s{target.script}", target.url]
+    command = ["wrk", "-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", f"-s{script}", target.url]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     reviews, duration_us, p99_us, errors = map(int, output.rpartition("RESULT")[2].split())
     if errors or not reviews:
@@ -83,7 +82,7 @@ def _load(target: Target, seconds: int) -> Load:
 
 
 @contextmanager
-def _baseline(directory: Path, script: Path) -> Iterator[Target]:
+def _baseline(directory: Path) -> Iterator[Target]:
     authority, port = Authority(directory), free_port()
     pair, url = authority.server(directory), f"https://{LOOPBACK}:{port}"
     command: list[Argument] = [
@@ -93,12 +92,12 @@ def _baseline(directory: Path, script: Path) -> Iterator[Target]:
     ]
     with start(command, directory / "log") as process, trusting(authority.cert_file) as session:
         process.wait_until(lambda: answers(f"{url}/docs", session))
-        yield Target("FastAPI route", f"{url}/pods", process.pid, script)
+        yield Target("FastAPI route", f"{url}/pods", process.pid)
 
 
-def _compare(targets: list[Target], seconds: int, rounds: int) -> None:
+def _compare(targets: list[Target], script: Path, seconds: int, rounds: int) -> None:
     """Targets take turns, so that a busy moment of the machine hits them all. The first is 1x."""
-    turns = [[_load(target, seconds) for target in targets] for _ in range(rounds)]
+    turns = [[_load(target, script, seconds) for target in targets] for _ in range(rounds)]
     medians = [
         Load(*map(statistics.median, zip(*t, strict=True))) for t in zip(*turns, strict=True)
     ]
@@ -139,7 +138,7 @@ def measure(directory: Path, options: argparse.Namespace, stack: ExitStack) -> N
     empty_s, full_s = map(statistics.median, zip(*starts, strict=True))
     print(f"start to ready: {full_s:.2f} s, {full_s / empty_s:.2f}x an empty store's\n")
 
-    every_job, one_job = _script(directory, jobs), _script(directory, 1)
+    script = _script(directory, jobs)
     hooks = {"pod-scaler": stack.enter_context(webhook(full, directory / "plain"))}
     if options.nodes:
         cluster = stack.enter_context(control_plane(directory / "cluster"))
@@ -149,12 +148,10 @@ def measure(directory: Path, options: argparse.Namespace, stack: ExitStack) -> N
         print(f"start to ready, with {options.nodes} nodes: {_start_s(full, *flags):.2f} s\n")
         hooks[name] = stack.enter_context(webhook(full, directory / "viewing", *flags))
 
-    targets = [stack.enter_context(_baseline(directory / "baseline", one_job))]
-    for name, hook in hooks.items():
-        targets.append(Target(name, hook.url, hook.process.pid, one_job))
-        targets.append(Target(f"{name}, no job twice", hook.url, hook.process.pid, every_job))
-    targets += [Target(url, url, None, one_job) for url in options.peer]
-    _compare(targets, options.seconds, options.rounds)
+    targets = [stack.enter_context(_baseline(directory / "baseline"))]
+    targets += [Target(name, hook.url, hook.process.pid) for name, hook in hooks.items()]
+    targets += [Target(url, url, None) for url in options.peer]
+    _compare(targets, script, options.seconds, options.rounds)
 
     _swap_snapshot(full, [*hooks.values()])
     print("\npeak memory, after the load and a snapshot swap:")
@@ -170,7 +167,7 @@ def main() -> None:
     parser.add_argument("--workloads", type=int, default=30_000)
     parser.add_argument("--nodes", type=int, default=5000, help="and namespaces; 0 for no cluster")
     parser.add_argument("--seconds", type=int, default=5, help="of load in each turn")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peer", action="append", default=[], help="another webhook's URL")
     options = parser.parse_args()
     if not shutil.which("wrk"):
