@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 # From glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 
@@ -21,6 +22,12 @@ def tune_process() -> None:
     # Arrow's own allocator keeps what is freed, and glibc does so in a heap for each thread.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     _mallopt(_M_ARENA_MAX, 2)
+
+
+def tune_producer() -> None:
+    """Keeps one window's memory for the next, which would otherwise fault every page in again."""
+    _mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    _mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def tune_server() -> None:
