@@ -6,8 +6,11 @@ MIN_WINDOW_MS = 2 * MINUTE_MS
 FIRST_WINDOW_MS = HOUR_MS
 MAX_WINDOW_MS = 24 * HOUR_MS
 # Windows are sized to weigh about this many samples, which bounds our memory and the source's.
-# Smaller ones cost Prometheus more: a query decodes the labels of every series in its blocks.
 _TARGET_WEIGHT = 750_000
+# Every query decodes the labels of all series in the blocks that it touches, which span 18 hours
+# by default. So a busy source's windows may weigh more, as far as it takes to be this long.
+_THRIFTY_WINDOW_MS = 8 * HOUR_MS
+_MAX_WEIGHT = 2_000_000
 # A container's labels take about as much memory as this many samples.
 CONTAINER_WEIGHT = 40
 # After this many windows a limit is doubled, so that one busy hour does not slow a whole backfill.
@@ -27,7 +30,10 @@ class WindowSize:
         self._answered += 1
         if self.limit_ms and self._answered % _RELAX_AFTER == 0:
             self.limit_ms = 2 * self.limit_ms if 2 * self.limit_ms < MAX_WINDOW_MS else None
-        fitting_ms = length_ms * _TARGET_WEIGHT // max(weight, 1)
+        light_ms, heavy_ms = (
+            length_ms * w // max(weight, 1) for w in (_TARGET_WEIGHT, _MAX_WEIGHT)
+        )
+        fitting_ms = max(light_ms, min(heavy_ms, _THRIFTY_WINDOW_MS))
         growth = 2 if self.limit_ms else 4
         largest_ms = min(growth * self.next_ms, self.limit_ms or MAX_WINDOW_MS)
         self.next_ms = max(MIN_WINDOW_MS, min(fitting_ms, largest_ms))
