@@ -1,7 +1,6 @@
 """Builds the snapshot from history."""
 
 from collections import defaultdict
-from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -22,8 +21,11 @@ from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.overlap import each_partition
 from pod_scaler.store.retention import Retention
 from pod_scaler.store.snapshot import Snapshot, decode_summary
-from pod_scaler.store.table import among, numbered
+from pod_scaler.store.table import among, batches, numbered
 from pod_scaler.times import now_ms
+
+# Fewer rows at a time would not repay the cost of each call into numpy.
+_BATCH_ROWS = 8192
 
 _Entries = dict[str, tuple[bytes, Detail]]
 
@@ -45,9 +47,7 @@ def build_snapshot(objects: ObjectStore, config: Config, previous: Snapshot) -> 
     release = version("pod-scaler")
     if (previous.release, previous.runs) == (release, config.history.runs):
         known = {id_: (previous.summaries[id_], d) for id_, d in unpack_details(previous).items()}
-    entries: _Entries = {}
-    for found in each_partition(partial(_summarize, history, known)):
-        entries |= found
+    entries = _entries(history, known)
     excess = _excess(entries, config)
     left_out = {id_ for ids in excess.values() for id_ in ids}
     ids = sorted(entries.keys() - left_out)
@@ -68,23 +68,27 @@ def build_snapshot(objects: ObjectStore, config: Config, previous: Snapshot) -> 
     return Built(snapshot, history, left_out)
 
 
-def _summarize(history: History, known: _Entries, partition: int) -> _Entries:
-    table = history.partition(partition)
-    fingerprints = _fingerprints(table, history.retention)
-    entries = {
-        id_: known[id_]
-        for id_, fingerprint in fingerprints.items()
-        if id_ in known and known[id_][1].fingerprint == fingerprint
-    }
-    changed = fingerprints.keys() - entries.keys()
-    if not changed:
-        return entries
-    rows = table.filter(among(table["workload"], changed)) if entries else table
-    counted = history.retention.counted(rows)
-    summaries, pooled = summarize(counted.runs, history.retention.settings.runs)
-    encoded = (to_wire(pooled[resource]) for resource in RESOURCES)
-    for id_, summary, *wire in zip(counted.workload_ids, summaries, *encoded, strict=True):
-        entries[id_] = msgspec.msgpack.encode(summary), Detail(fingerprints[id_], *wire)
+def _entries(history: History, known: _Entries) -> _Entries:
+    entries: _Entries = {}
+    changed: dict[str, int] = {}
+
+    def changed_rows(table: pa.Table) -> pa.Table:
+        ids = []
+        for id_, fingerprint in _fingerprints(table, history.retention).items():
+            if id_ in known and known[id_][1].fingerprint == fingerprint:
+                entries[id_] = known[id_]
+            else:
+                changed[id_] = fingerprint
+                ids.append(id_)
+        wanted = among(table["workload"], ids)
+        return table if wanted.all() else table.filter(wanted)
+
+    for table in batches(map(changed_rows, each_partition(history.partition)), _BATCH_ROWS):
+        counted = history.retention.counted(table)
+        summaries, pooled = summarize(counted.runs, history.retention.settings.runs)
+        encoded = (to_wire(pooled[resource]) for resource in RESOURCES)
+        for id_, summary, *wire in zip(counted.workload_ids, summaries, *encoded, strict=True):
+            entries[id_] = msgspec.msgpack.encode(summary), Detail(changed[id_], *wire)
     return entries
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from operator import attrgetter
@@ -155,6 +155,18 @@ def _histograms(table: pa.Table, resource: Resource) -> Histograms:
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:
     return pa.concat_tables([EMPTY_TABLE, *tables])
+
+
+def batches(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The tables, joined until each batch but the last has at least this many rows."""
+    waiting = []
+    for table in filter(len, tables):
+        waiting.append(table)
+        if sum(map(len, waiting)) >= rows:
+            yield concat(waiting)
+            waiting = []
+    if waiting:
+        yield concat(waiting)
 
 
 def split(table: pa.Table) -> dict[int, pa.Table]:
