@@ -1,6 +1,7 @@
 .PHONY: bench bench-all
 
 bench: servers ## Measure the webhook and the producer beside their baselines; needs wrk
+	$(BIN)/python -m compileall -q core producer admission ui/pod_scaler capacity cli
 	$(BIN)/python -m benchmarks.webhook
 	$(BIN)/python -m benchmarks.producer --labels-only
 	$(BIN)/python -m benchmarks.producer
