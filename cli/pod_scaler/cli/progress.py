@@ -4,9 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import Progress, TaskID
-
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, float], None]]:
@@ -14,6 +11,9 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
     if not sys.stderr.isatty():
         yield lambda name, fraction: None
         return
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
     with Progress(console=Console(stderr=True), transient=True) as bars:
         tasks: dict[str, TaskID] = {}
 

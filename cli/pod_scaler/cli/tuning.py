@@ -25,7 +25,10 @@ def tune_process() -> None:
 
 
 def tune_producer() -> None:
-    """Keeps one window's memory for the next, which would otherwise fault every page in again."""
+    """For a cycle, whose threads are busy and in no hurry. Call it after the imports."""
+    gc.freeze()
+    sys.setswitchinterval(0.005)
+    # Keeps one window's memory for the next, which would otherwise fault every page in again.
     _mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
     _mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 

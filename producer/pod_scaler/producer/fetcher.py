@@ -58,13 +58,19 @@ class Fetcher(Generic[R]):
         if self._backlog.spans:
             self._probe()
         with ThreadPoolExecutor(concurrency) as pool:
-            while not self.down:
-                room = 1 if self._failures or self.size.searching else concurrency
+
+            def fill() -> None:
+                room = (
+                    0 if self.down else 1 if self._failures or self.size.searching else concurrency
+                )
                 while len(pending) < room and (window := self._next(newest_first)):
                     pending.append((window, pool.submit(self._read, window)))
-                if not pending:
-                    break
-                if (result := self._result(*pending.popleft())) is not None:
+
+            fill()
+            while pending and not self.down:
+                result = self._result(*pending.popleft())
+                fill()  # So that the source works while the caller does.
+                if result is not None:
                     yield result
                 if not self._failures:
                     self._answered_s = time.monotonic()

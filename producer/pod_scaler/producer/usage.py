@@ -18,9 +18,8 @@ from pod_scaler.sizing.quantity import Resource
 from pod_scaler.times import Span
 
 # The cgroup path holds the pod's uid, with underscores under systemd.
-_UID_IN_ID = re.compile(
-    r"pod([0-9a-f]{8}[-_][0-9a-f]{4}[-_][0-9a-f]{4}[-_][0-9a-f]{4}[-_][0-9a-f]{12})"
-)
+_UID_IN_ID = re.compile(r"pod([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+_UID_LENGTH = 36
 _READERS: dict[Resource, tuple[str, Callable[[Samples], Samples]]] = {
     Resource.MEMORY: (metrics.MEMORY, gauges),
     Resource.CPU: (metrics.CPU, rates),
@@ -90,9 +89,13 @@ def _of_pods(samples: Samples) -> Samples:
 def _owners(labels: Labels, pods: Pods) -> list[Pod]:
     """The pod of a series, or several if it has no uid and its name was reused."""
     named = pods.named(labels)
-    if "" not in named and (uids := _UID_IN_ID.findall(labels.get("id", ""))):
-        uid = uids[-1].replace("_", "-")
-        return [named.get(uid) or pods.get(labels, uid)]
+    if "" not in named:
+        cgroup = labels.get("id", "").replace("_", "-")
+        for uid, pod in named.items():  # Nearly every pod is known, and a pattern is slow.
+            if len(uid) == _UID_LENGTH and f"pod{uid}" in cgroup:
+                return [pod]
+        if uids := _UID_IN_ID.findall(cgroup):
+            return [pods.get(labels, uids[-1])]
     return list(named.values()) or [pods.get(labels, labels.get("uid"))]
 
 
