@@ -4,7 +4,8 @@ from pod_scaler.times import HOUR_MS, MINUTE_MS
 
 MIN_WINDOW_MS = 2 * MINUTE_MS
 FIRST_WINDOW_MS = HOUR_MS
-MAX_WINDOW_MS = 24 * HOUR_MS
+# The first window with data after a stretch of empty ones is this long, however busy the source.
+MAX_WINDOW_MS = 16 * HOUR_MS
 # Windows are sized to weigh about this many samples, which bounds our memory and the source's.
 _TARGET_WEIGHT = 750_000
 # Every query decodes the labels of all series in the blocks that it touches, which span 18 hours
