@@ -40,8 +40,8 @@ class Killed(BaseException):
     pass
 
 
-def arguments(tmp_path, url):
-    settings = {"workloads": [SUITE_RULE], "history": proxies.HISTORY}
+def arguments(tmp_path, url, history=proxies.HISTORY):
+    settings = {"workloads": [SUITE_RULE], "history": history}
     path = write_config(tmp_path / "config.yaml", tmp_path / "store", url, **settings)
     return "produce", "--config", path, "--until", timestamp(END)
 
@@ -70,7 +70,9 @@ def test_a_backfill_that_is_killed_keeps_what_it_committed(proxy, clean, tmp_pat
 def test_a_signal_ends_a_hanging_query_and_commits_the_rest(proxy, clean, tmp_path, number):
     config = source_config(tmp_path / "store", proxy.url)
     hang_in_the_last_hour(proxy)
-    with start_pod_scaler(*arguments(tmp_path, proxy.url), log_file=tmp_path / "log") as process:
+    # Long enough for the first window to be on record before the last one is asked for.
+    command = arguments(tmp_path, proxy.url, {"lookback": "12h"})
+    with start_pod_scaler(*command, log_file=tmp_path / "log") as process:
         process.wait_until(lambda: any(r.span_s[1] > END - 60 for r in proxy.requests))
         process.popen.send_signal(number)
         assert process.popen.wait(20) == 130  # The query's timeout is two minutes.
