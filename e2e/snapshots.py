@@ -12,8 +12,7 @@ from pod_scaler.sizing.binning import histogram_of
 from pod_scaler.sizing.execution import Ending, Execution, Measure
 from pod_scaler.sizing.keyer import Keyer
 from pod_scaler.sizing.pod import Metadata
-from pod_scaler.sizing.summarize import summarize
-from pod_scaler.sizing.wire import to_wire
+from pod_scaler.store.build import encoded_summaries
 from pod_scaler.store.details import Detail, pack_details
 from pod_scaler.store.objects import open_store
 from pod_scaler.store.retention import Counted, Retention
@@ -85,11 +84,9 @@ def snapshot_of(
     # Workloads that share one list of runs are summarized once.
     distinct = {str(id(runs)): runs for runs in history.values()}
     counted = counted_runs(distinct, config.history.runs, cutoff_ms)
-    found, pooled = summarize(counted.runs, config.history.runs)
-    wires = zip(*map(to_wire, pooled.values()), strict=True)
     done = {
-        name: (msgspec.msgpack.encode(summary), Detail(0, *wire))
-        for name, summary, wire in zip(counted.workload_ids, found, wires, strict=True)
+        name: (summary, Detail(0, cpu, memory))
+        for name, summary, cpu, memory in encoded_summaries(counted, config.history.runs)
     }
     entries = {w: done[name] for w, runs in history.items() if (name := str(id(runs))) in done}
     return Snapshot(

@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from pod_scaler.clients import prometheus_pacing
 from pod_scaler.clients.prometheus_answer import Data, NoAnswerError, TransientError, data_of
@@ -15,6 +14,7 @@ from pod_scaler.clients.prometheus_answer import TooLargeError as TooLargeError
 from pod_scaler.clients.prometheus_http import Connection
 from pod_scaler.clients.prometheus_numbers import parse_samples
 from pod_scaler.config.source import Source
+from pod_scaler.sizing.histograms import Floats, Integers, Mask
 from pod_scaler.times import parse_duration_ms
 
 # Trivial requests get this long, or a twelfth of a source's timeout if that is more.
@@ -33,14 +33,14 @@ class Samples(NamedTuple):
     """Many series as flat arrays, in order of series and then time. A value not finite is NaN."""
 
     labels: list[Labels]
-    series: NDArray[np.int64]
-    times_ms: NDArray[np.int64]
-    values: NDArray[np.float64]
+    series: Integers
+    times_ms: Integers
+    values: Floats
 
-    def take(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Samples":
+    def take(self, rows: Mask | Integers) -> "Samples":
         return Samples(self.labels, self.series[rows], self.times_ms[rows], self.values[rows])
 
-    def only(self, chosen: NDArray[np.bool_]) -> "Samples":
+    def only(self, chosen: Mask) -> "Samples":
         return self if chosen.all() else self.take(chosen)
 
 

@@ -1,6 +1,7 @@
 """Builds the snapshot from history."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from pod_scaler.store.history import History
 from pod_scaler.store.manifest import manifest_name
 from pod_scaler.store.objects import ObjectStore
 from pod_scaler.store.overlap import each_partition
-from pod_scaler.store.retention import Retention
+from pod_scaler.store.retention import Counted, Retention
 from pod_scaler.store.snapshot import Snapshot, decode_summary
 from pod_scaler.store.table import among, batches, numbered
 from pod_scaler.times import now_ms
@@ -85,11 +86,19 @@ def _entries(history: History, known: _Entries) -> _Entries:
 
     for table in batches(map(changed_rows, each_partition(history.partition)), _BATCH_ROWS):
         counted = history.retention.counted(table)
-        summaries, pooled = summarize(counted.runs, history.retention.settings.runs)
-        encoded = (to_wire(pooled[resource]) for resource in RESOURCES)
-        for id_, summary, *wire in zip(counted.workload_ids, summaries, *encoded, strict=True):
-            entries[id_] = msgspec.msgpack.encode(summary), Detail(changed[id_], *wire)
+        for id_, summary, cpu, memory in encoded_summaries(
+            counted, history.retention.settings.runs
+        ):
+            entries[id_] = summary, Detail(changed[id_], cpu, memory)
     return entries
+
+
+def encoded_summaries(counted: Counted, runs: int) -> Iterator[tuple[str, bytes, bytes, bytes]]:
+    """Each workload's id, its summary, and its merged CPU and memory histograms."""
+    summaries, pooled = summarize(counted.runs, runs)
+    cpu, memory = (to_wire(pooled[resource]) for resource in RESOURCES)
+    encoded = map(msgspec.msgpack.encode, summaries)
+    return zip(counted.workload_ids, encoded, cpu, memory, strict=True)
 
 
 def _fingerprints(table: pa.Table, retention: Retention) -> dict[str, int]:

@@ -60,9 +60,7 @@ class Fetcher(Generic[R]):
         with ThreadPoolExecutor(concurrency) as pool:
 
             def fill() -> None:
-                room = (
-                    0 if self.down else 1 if self._failures or self.size.searching else concurrency
-                )
+                room = 1 if self._failures or self.size.searching else concurrency
                 while len(pending) < room and (window := self._next(newest_first)):
                     pending.append((window, pool.submit(self._read, window)))
 
@@ -78,6 +76,8 @@ class Fetcher(Generic[R]):
             yield Gap(*span, self.down or self._reason)
 
     def _next(self, newest_first: bool) -> Span | None:
+        if self.down:
+            return None
         size_ms = self.size.next_ms
         waited_s = time.monotonic() - self._answered_s if self._failures else 0
         if self._failures < _PATIENCE_WINDOWS and waited_s < _PATIENCE_S:

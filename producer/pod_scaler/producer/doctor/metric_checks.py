@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pod_scaler.clients import metric_names as metrics
 from pod_scaler.config.source import Source
 from pod_scaler.producer.doctor.report import Finding, Level
-from pod_scaler.producer.doctor.survey import ENDINGS, LIMITS, METRICS, REQUESTS, Survey
+from pod_scaler.producer.doctor.survey import ENDINGS, METRICS, Survey
 from pod_scaler.times import HOUR_MS, format_duration, format_time
 
 _KUBELET = "scrape the kubelets' /metrics/cadvisor, and keep the labels `container` and `pod`"
@@ -18,8 +18,11 @@ _IF_ABSENT = {
     metrics.ANNOTATIONS: (Level.WARNING, _ALLOWLIST.format("annotation")),
     metrics.OWNER: (Level.WARNING, f"pods cannot be keyed by their Job; {_STATE}"),
     metrics.CREATED: (Level.WARNING, f"very short pods cannot be dated; {_STATE}"),
-    REQUESTS: (Level.WARNING, f"if any pod has requests, {_STATE}"),
-    LIMITS: (Level.WARNING, f"no limit can be judged too small; if any pod has one, {_STATE}"),
+    metrics.REQUESTS: (Level.WARNING, f"if any pod has requests, {_STATE}"),
+    metrics.LIMITS: (
+        Level.WARNING,
+        f"no limit can be judged too small; if any pod has one, {_STATE}",
+    ),
     ENDINGS: (Level.WARNING, f"OOM kills go unseen; if any container ended, {_STATE}"),
 }
 

@@ -17,11 +17,16 @@ from pod_scaler.store.ledger import Gap, Ledger
 from pod_scaler.times import Span
 
 USAGE = (metrics.CPU, metrics.MEMORY)
-REQUESTS = metrics.per_container("resource_requests")[0]
-LIMITS = metrics.per_container("resource_limits")[0]
 ENDINGS = metrics.per_container("status_terminated_reason")[0]
 _JOINED = (*USAGE, metrics.LABELS, metrics.OWNER)
-METRICS = (*_JOINED, metrics.ANNOTATIONS, metrics.CREATED, REQUESTS, LIMITS, ENDINGS)
+METRICS = (
+    *_JOINED,
+    metrics.ANNOTATIONS,
+    metrics.CREATED,
+    metrics.REQUESTS,
+    metrics.LIMITS,
+    ENDINGS,
+)
 
 # The survey goes back in time until it has this much, so that a large cluster answers soon too.
 _ENOUGH_SAMPLES = 3_000_000
@@ -42,7 +47,10 @@ class _Look(NamedTuple):
     reading: Reading
     present: set[str]
     relabelled: set[str]
-    weight: int
+
+    @property
+    def weight(self) -> int:
+        return self.reading.weight
 
 
 def survey(prometheus: Prometheus, filing: Filing, span: Span) -> Survey:
@@ -54,7 +62,7 @@ def survey(prometheus: Prometheus, filing: Filing, span: Span) -> Survey:
         unknown = [m for m in _JOINED if m not in found.present and m not in found.relabelled]
         relabelled = {m for m in unknown if _is_relabelled(prometheus, m, window)}
         reading = read_window(prometheus, window, annotation_tags(filing))
-        return _Look(reading, present, relabelled, reading.weight)
+        return _Look(reading, present, relabelled)
 
     samples, stop_at_s = 0, time.monotonic() + _ENOUGH_S
     with closing(Fetcher(prometheus, look, [span], None).fetch(newest_first=True)) as results:
