@@ -8,6 +8,7 @@ bench: servers ## Measure the webhook and the producer beside their baselines; n
 
 bench-all: bench browser ## Those, and every other command
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.following
 	$(BIN)/python -m benchmarks.cycles
 	$(BIN)/python -m benchmarks.import_cache
 	$(BIN)/python -m benchmarks.ui

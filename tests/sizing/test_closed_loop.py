@@ -1,6 +1,7 @@
 """Each cycle, a job runs with what the plan gave it, and that run joins its history."""
 
 import math
+import random
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -207,6 +208,32 @@ def test_runs_that_end_before_their_heap_fills_do_not_let_it_grow(short):
         return {"memory_bytes": short.get(cycle, 0.9) * own.request}
 
     assert max(each.request for each in loop(job, "1", "1Gi", cycles=40)) < 3 * GI
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_nor_does_noise_beside_them(seed):
+    draw = random.Random(seed)
+    share, noise = draw.choice([0.7, 0.8, 0.9, 1]), draw.choice([0.05, 0.1, 0.2])
+
+    def job(cycle, own):
+        peak = share * own.request * (1 + draw.uniform(-noise, noise))
+        return {"memory_bytes": peak * (draw.random() if draw.random() < 0.15 else 1)}
+
+    assert max(each.request for each in loop(job, "1", "1Gi", cycles=40)) < 5 * GI
+
+
+def test_a_heap_stays_held_after_the_runs_that_showed_it_have_aged_out():
+    def job(cycle, own):
+        return {"memory_bytes": (0.55 if cycle == 0 else 0.95) * own.request}
+
+    given = loop(job, "1", "1Gi", DAY_MS, cycles=220)
+    assert given[-1].request == given[10].request < 3 * GI
+
+
+def test_a_job_that_grows_fast_and_then_levels_off_is_not_held_below_its_need():
+    needs = [GI * 1.1 ** min(cycle, 30) for cycle in range(50)]
+    given = loop(lambda cycle, own: {"memory_bytes": needs[cycle]}, "1", "1200Mi", cycles=50)
+    assert all(each.request >= need for each, need in zip(given, needs, strict=True))
 
 
 @pytest.mark.parametrize("growth", [1.005, 1.02, 1.05])

@@ -4,6 +4,7 @@ import numpy as np
 
 from pod_scaler.kube.quantity import Resource
 from pod_scaler.sizing.histogram.arrays import Floats, Mask
+from pod_scaler.sizing.history.following import following
 from pod_scaler.sizing.history.runs import known_or_none
 from pod_scaler.sizing.history.summary import Basis
 from pod_scaler.sizing.history.trace import Trace
@@ -11,14 +12,6 @@ from pod_scaler.sizing.history.trace import Trace
 # A peak is set aside if it is over this many times every other, and this many runs came after it.
 LONE_FACTOR = 2
 LONE_RUNS = 5
-# Only a request this many times the workload's lowest shows whether use follows it.
-_TELLING_RAISE = 1.25
-# Use that is a smaller share of its request than this cannot drive a raise.
-_LEAST_SHARE = 0.4
-# A raised run that used less than this share of what the unraised ones did has ended early.
-_EARLY_END = 0.5
-# Use is compared with that at so many requests. With more, a growing job would often be held back.
-_REQUESTS_TRIED = 2
 
 
 def counted_use(trace: Trace, resource: Resource) -> tuple[Floats, Floats]:
@@ -38,54 +31,10 @@ def _lone_peaks(trace: Trace, use: Floats) -> Mask:
     return alone & (trace.later(trace.measured) >= LONE_RUNS)
 
 
-def following(trace: Trace, use: Floats) -> Mask:
-    """Marks the runs whose use merely followed a raise, as a heap sized from the request does.
-
-    The runs with the lowest request may have ended early, so the next one is tried too.
-    """
-    followers = np.zeros(len(trace), np.bool_)
-    rows = np.flatnonzero((trace.request > 0) & ~np.isnan(use))
-    for _ in range(_REQUESTS_TRIED):
-        if not len(rows):
-            break
-        raised, followed = _following_lowest(trace.take(rows), use[rows])
-        followers[rows[followed]] = True
-        rows = rows[raised]
-    return followers
-
-
-def _following_lowest(trace: Trace, use: Floats) -> tuple[Mask, Mask]:
-    """Marks the runs that were raised above their workload's lowest, and those that followed.
-
-    Those use about the same share of their request as the lowest-requested runs did.
-    So does a job that grows steadily, but once its request is held it outgrows that share.
-    Two runs that did so, or that a large raise left unmoved, show that the use is the job's own.
-    """
-    lowest = trace.spread(np.minimum, trace.request)
-    unraised, growth = trace.request == lowest, trace.request / lowest
-    raised: Mask = (growth >= _TELLING_RAISE) & ~trace.as_written
-    if not raised.any():
-        return raised, raised
-    at_first = trace.spread(np.fmax, np.where(unraised, use, np.nan))
-    grew, growth = use / at_first.clip(1), growth.clip(0)
-    # Part of the use may be fixed, so it need not grow as fast as the request. It may also seem to
-    # grow faster: bins are up to a tenth wide, and the first runs may have been low by chance.
-    outgrew = raised & (grew > growth * np.clip(growth**0.4, 1.12, 1.4))
-    kept_pace = raised & ~outgrew & (grew >= growth**0.5)
-    unmoved = raised & (growth >= 1.5) & (abs(grew - 1) < 0.15)
-    # A run that ended before its heap had filled shows nothing either way.
-    telling = raised & (grew >= _EARLY_END)
-    follows = (2 * trace.count(kept_pace) > trace.count(telling)) & (
-        trace.count(outgrew | unmoved) < 2
-    )
-    chosen: Mask = follows[trace.group] & (at_first >= _LEAST_SHARE * lowest) & ~outgrew
-    return raised, chosen & raised
-
-
 def narrowed(trace: Trace, resource: Resource, count: int, p80: Floats) -> list[Basis | None]:
     """Each workload's basis, or None if it leaves nothing out. `p80` is of its surviving runs."""
     use, lone = counted_use(trace, resource)
-    followers = following(trace, use)
+    followers = following(trace, use).followers
     peak = trace.per_workload(np.fmax, np.where(followers, np.nan, use))
     set_aside = trace.per_workload(np.maximum, lone)
     followed_peak = trace.per_workload(np.maximum, np.where(followers, use, 0))

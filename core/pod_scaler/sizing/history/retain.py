@@ -4,7 +4,8 @@ import numpy as np
 
 from pod_scaler.kube.quantity import MEMORY, RESOURCES, Resource
 from pod_scaler.sizing.histogram.arrays import Floats, Integers, Mask
-from pod_scaler.sizing.history.basis import counted_use, following
+from pod_scaler.sizing.history.basis import counted_use
+from pod_scaler.sizing.history.following import following
 from pod_scaler.sizing.history.runs import UNKNOWN, Runs
 from pod_scaler.sizing.history.summary import limit_after_starving
 from pod_scaler.sizing.history.trace import Trace
@@ -31,9 +32,7 @@ def retained(runs: Runs, count: int, cutoff_ms: int) -> Mask:
     kept = newest | (survived & (runs.later(survived) < count))
     kept[_daily_peaks(memory, survived)] = True
     kept[_telling_kills(memory, _valid_kills(runs, memory, fresh, newest))] = True
-    for resource, trace in traces.items():
-        kept[_unraised_runs(trace, resource, kept)] = True
-    return kept
+    return _with_baselines(traces, kept)
 
 
 def _daily_peaks(memory: Trace, survived: Mask) -> Integers:
@@ -77,18 +76,27 @@ def _telling_kills(memory: Trace, valid: Mask) -> Integers:
     return np.concatenate([unequalled, rows[by_level], newest_two])
 
 
-def _unraised_runs(trace: Trace, resource: Resource, kept: Mask) -> Integers:
-    """For each workload whose use follows its request, the run that shows what it used at first."""
-    known = (trace.request > 0) & trace.measured
-    lowest = trace.spread(np.fmin, np.where(known, trace.request, np.nan))
-    first = _largest(trace.use - trace.cache, trace.group, known & (trace.request == lowest))
-    first = first[~kept[first]]
-    if not len(first):
-        return first
-    rows = np.union1d(np.flatnonzero(kept), first)
-    trial = trace.take(rows)
-    followers = rows[following(trial, counted_use(trial, resource)[0])]
-    return first[np.isin(trace.group[first], trace.group[followers])]
+def _with_baselines(traces: dict[Resource, Trace], kept: Mask) -> Mask:
+    """Adds the runs that show what a workload used before the raises that its use follows.
+
+    It repeats until the result alone gives the same result, so that pruning changes no figure.
+    """
+    rows = np.arange(len(kept))
+    while True:
+        chosen = kept.copy()
+        for resource, trace in traces.items():
+            chosen[rows[_baselines(trace.take(rows), resource, kept[rows])]] = True
+        if chosen.sum() in (len(rows), kept.sum()):
+            return chosen
+        rows = np.flatnonzero(chosen)
+
+
+def _baselines(trace: Trace, resource: Resource, kept: Mask) -> Integers:
+    """Of each baseline that kept runs follow, the run that used most of its request."""
+    use = counted_use(trace, resource)[0]
+    followers, baseline_of = following(trace, use)
+    wanted = (baseline_of > 0) & trace.spread(np.logical_or, followers & kept)
+    return _largest(use / trace.request.clip(1), baseline_of * len(trace) + trace.group, wanted)
 
 
 def _largest(values: Floats, groups: Integers, eligible: Mask, count: int = 1) -> Integers:

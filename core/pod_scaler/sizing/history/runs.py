@@ -96,6 +96,10 @@ class ByWorkload(_Arrays):
         so_far = np.cumsum(chosen)
         return cast(Integers, so_far[self.lasts][self.group] - so_far)
 
+    def so_far(self, chosen: Mask) -> Integers:
+        """For each run, how many runs of its workload were chosen up to it, itself included."""
+        return cast(Integers, self.count(chosen)[self.group] - self.later(chosen))
+
 
 @dataclass(frozen=True)
 class Runs(ByWorkload):
