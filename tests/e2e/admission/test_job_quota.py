@@ -14,7 +14,7 @@ from e2e.servers.kube_api import object_path
 from e2e.synthetic.pods import MI, amount
 from tests.admission.webhook import serving_kill
 from tests.e2e.admission.test_bounds import RIGHTS
-from tests.sizing.plan.pods import container, figures_in, pod, quota, team
+from tests.sizing.plan.pods import container, pod, quota, team
 
 JOBS = {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["list"]}
 
@@ -49,9 +49,9 @@ def replicas(cluster, tmp_path_factory):
         yield
 
 
-def requests_mib(api, namespace, memory, hard, pods=6, at_least=6):
-    """Starts a Job, and returns the requests of its pods once so many exist."""
-    path = object_path(api.create(quota({"requests.memory": hard}, namespace=namespace)))
+def figures_mib(api, namespace, memory, hard, pods=6, at_least=6, side="requests"):
+    """Starts a Job, and returns its pods' requests or limits once so many exist."""
+    path = object_path(api.create(quota({f"{side}.memory": hard}, namespace=namespace)))
     wait_for(lambda: api.get(path)["status"].get("used"), "the quota to bind")
     template = pod(container(memory=memory), restartPolicy="Never")
     template = {"metadata": {"labels": {"job": "build"}}, "spec": template["spec"]}
@@ -63,7 +63,8 @@ def requests_mib(api, namespace, memory, hard, pods=6, at_least=6):
     finally:
         created = api.get(f"/api/v1/namespaces/{namespace}/pods")["items"]
         api.patch(object_path(job), {"spec": {"suspend": True}})
-    return sorted(amount(figures_in(each, "memory").split("/")[0]) // MI for each in created)
+    resources = [each["spec"]["containers"][0]["resources"] for each in created]
+    return sorted(amount(each[side]["memory"]) // MI for each in resources)
 
 
 @pytest.mark.parametrize("hard_mib", [1800, 2100, 3600, 20_000])
@@ -71,11 +72,16 @@ def requests_mib(api, namespace, memory, hard, pods=6, at_least=6):
 def test_a_job_that_fits_as_written_has_no_pod_refused(cluster, namespace, share, memory, hard_mib):
     api = cluster.api
     api.patch(f"/api/v1/namespaces/{namespace}", team(namespace, quota_share=share))
-    requests = requests_mib(api, namespace, memory, f"{hard_mib}Mi")
+    requests = figures_mib(api, namespace, memory, f"{hard_mib}Mi")
     events = api.get(f"/api/v1/namespaces/{namespace}/events")["items"]
     assert not [event for event in events if "exceeded quota" in event["message"]]
     assert requests[-1] >= min(hard_mib // 6, 1200)
 
 
 def test_a_job_that_its_quota_holds_back_anyway_still_outgrows_a_kill(cluster, namespace):
-    assert requests_mib(cluster.api, namespace, "300Mi/500Mi", "3000Mi", 20, 1)[-1] == 1200
+    assert figures_mib(cluster.api, namespace, "300Mi/500Mi", "3000Mi", 20, 1)[-1] == 1200
+
+
+def test_so_does_one_that_fills_its_quota_exactly(cluster, namespace):
+    limits = figures_mib(cluster.api, namespace, "300Mi/1000Mi", "6000Mi", 6, 3, "limits")
+    assert 1500 in limits

@@ -45,8 +45,9 @@ class Figure(msgspec.Struct, gc=False):
     whole_cores: bool = False
     # How much of the planned figure was measured to be needed. The rest is headroom.
     needed: Amount = 0
-    # How much of it an OOM kill calls for.
+    # How much of it an OOM kill calls for, and the least with which a retry still stands a chance.
     for_kill: Amount = 0
+    for_retry: Amount = 0
 
     @property
     def raised(self) -> bool:

@@ -20,7 +20,7 @@ _NO_LIMIT = Figure(0, 0)
 
 _Part = Callable[[Figure], Amount]
 _written, _planned = attrgetter("written"), attrgetter("planned")
-_needed, _for_kill = attrgetter("needed"), attrgetter("for_kill")
+_needed, _for_kill, _for_retry = map(attrgetter, ("needed", "for_kill", "for_retry"))
 
 
 class PodFigures:
@@ -92,6 +92,12 @@ class PodFigures:
     def trim_all_but_kills(self, side: str, ceiling: Amount, bound: Bound) -> None:
         """Trims towards a total, but takes nothing that an OOM kill calls for."""
         self._share(self._counted(side), ceiling, bound, _for_kill)
+
+    def trim_all_but_retries(self, side: str, ceiling: Amount, bound: Bound) -> None:
+        """Trims towards a total, but leaves a killed container enough to try again with."""
+        figures = self._counted(side)
+        self._share(figures, ceiling, bound, lambda one: max(one.needed, one.for_retry))
+        self._share(figures, ceiling, bound, _for_retry)
 
     def demand(self) -> tuple[Amount, Amount]:
         """Returns what the pod asks of a node, as written and as planned."""

@@ -71,7 +71,10 @@ def _trim_to_quota(
 
 
 def _trim_to_burst(by_resource: list[PodFigures], spec: PodSpec, burst: Burst) -> None:
-    """Gives the pod no more than an even share of each quota, so that its siblings fit too."""
+    """Gives the pod no more than an even share of each quota, so that its siblings fit too.
+
+    Where that share would only get them all killed again, some have to wait for the others instead.
+    """
     for quota in burst.quotas:
         if quota.counts(spec, best_effort=False):
             text = f"ResourceQuota {quota.metadata.name}, shared by {burst.pods} pods of its Job"
@@ -79,5 +82,5 @@ def _trim_to_burst(by_resource: list[PodFigures], spec: PodSpec, burst: Burst) -
                 for side in ("limits", "requests"):
                     if (free := quota.left(side, figures.resource, 1)) is not None:
                         ceiling = free // burst.pods - figures.overhead
-                        figures.trim_total(side, ceiling, Bound(BoundKind.QUOTA, text))
+                        figures.trim_all_but_retries(side, ceiling, Bound(BoundKind.QUOTA, text))
                 figures.stop_requests_at_limits()

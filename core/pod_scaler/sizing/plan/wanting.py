@@ -7,6 +7,7 @@ from pod_scaler.kube.quantity import RESOURCES, Amount
 from pod_scaler.sizing.plan.change import Bound, BoundKind, Change, Evidence
 from pod_scaler.sizing.plan.pod_figures import OWN_LIMIT
 from pod_scaler.sizing.policy.size import STARVED_REQUEST_FACTOR, Size
+from pod_scaler.sizing.policy.starving import LEAST_DOUBLING
 
 _CAPS = {r: Bound(BoundKind.CAP, f"the cap policy.caps.{r}") for r in RESOURCES}
 _GROWTH = Bound(BoundKind.CPU_GROWTH, "policy.max_cpu_growth")
@@ -65,6 +66,9 @@ def _answer_kill(change: Change, size: Size, guaranteed: bool) -> None:
         limit.for_kill = limit.planned
     else:  # Only a larger request keeps the node from killing it again.
         request.needed = max(request.needed, size.for_starving)
+    mending = limit or request
+    least = change.resource.round_up(LEAST_DOUBLING * size.starved_at)
+    mending.for_retry = min(mending.for_kill, least)
 
 
 def _tie(change: Change, size: Size, limit: Amount) -> None:

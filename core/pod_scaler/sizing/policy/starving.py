@@ -9,7 +9,7 @@ from pod_scaler.sizing.history.summary import Kill, Summary, Usage, limit_after_
 # A run stayed far below a kill if it used less than this share of the kill's level.
 _FAR_BELOW = 0.5
 # A node or a cap may trim a doubling. It counts as one if the level grew by this factor.
-_LEAST_DOUBLING = 1.5
+LEAST_DOUBLING = 1.5
 
 
 class Starving(NamedTuple):
@@ -72,7 +72,7 @@ def _climb(kills: Sequence[Kill], max_doublings: int) -> tuple[int, int]:
         ours = reached and doublings < max_doublings
         if not ours or level > limit_after_starving(MEMORY, reached):
             counted, doublings = level, 0
-        elif level >= _LEAST_DOUBLING * counted:
+        elif level >= LEAST_DOUBLING * counted:
             counted, doublings = level, doublings + 1
         reached = level
     return reached, doublings
