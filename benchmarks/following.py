@@ -52,7 +52,8 @@ def heaps(noise: float, early: float) -> Jobs:
 
     def peaks(_: int, requests: Floats) -> Floats:
         reached = np.where(random.random(JOBS) < early, random.random(JOBS), 1)
-        return (share * requests + fixed) * random.uniform(1 - noise, 1 + noise, JOBS) * reached
+        usual: Floats = share * requests + fixed
+        return usual * random.uniform(1 - noise, 1 + noise, JOBS) * reached
 
     return peaks
 

@@ -1,11 +1,12 @@
 """A pod as a watch delivers it: with its identity, and the status that the kubelet wrote."""
 
+import math
 from datetime import datetime
 
 import msgspec
 
-from pod_scaler.kube.objects import KubeStruct
-from pod_scaler.kube.pod import Manager, Metadata, Pod, Resources
+from pod_scaler.kube.objects import KubeStruct, stored
+from pod_scaler.kube.pod import Manager, Metadata, Pod, PodSpec, Resources, Volume
 
 
 class Terminated(KubeStruct):
@@ -74,7 +75,37 @@ class WatchedMetadata(Metadata):
         return max([epoch_ms(resize.time) for resize in resizes], default=0)
 
 
+class _EmptyDir(KubeStruct):
+    medium: str = ""
+    size_limit: str | float = 0
+
+
+class _HostPath(KubeStruct):
+    path: str = ""
+
+
+class _WatchedVolume(Volume):
+    empty_dir: _EmptyDir | None = None
+    host_path: _HostPath | None = None
+
+
+class WatchedSpec(PodSpec):
+    volumes: list[_WatchedVolume] | None = None  # type: ignore[assignment]
+    host_ipc: bool = msgspec.field(default=False, name="hostIPC")
+
+    def tmpfs_bytes(self) -> float:
+        """Returns how much its volumes can hold in memory, which is infinite without a limit."""
+        total = math.inf if self.host_ipc else 0
+        for volume in self.volumes or ():
+            if volume.empty_dir and volume.empty_dir.medium == "Memory":
+                total += float(stored(volume.empty_dir.size_limit, 1)) or math.inf
+            elif volume.host_path and volume.host_path.path.startswith("/dev/shm"):
+                return math.inf
+        return total
+
+
 class WatchedPod(Pod):
+    spec: WatchedSpec
     metadata: WatchedMetadata = msgspec.field(default_factory=WatchedMetadata)
     status: PodStatus = msgspec.field(default_factory=PodStatus)
 

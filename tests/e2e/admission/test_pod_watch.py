@@ -238,3 +238,26 @@ def test_the_marks_that_bear_on_a_plan_are_exported_though_no_rule_reads_them(
         "annotation_pod_scaler_scale": "false",
         "annotation_pod_scaler_held_back": '{"bounds":["quota"],"kill":[],"why":[]}',
     }
+
+
+def in_memory(**limit):
+    return {"emptyDir": {"medium": "Memory", **limit}}
+
+
+@pytest.mark.parametrize(
+    ("volumes", "expected"),
+    [
+        ([{"emptyDir": {"sizeLimit": "1Gi"}}, {"hostPath": {"path": "/var/cache"}}], None),
+        ([in_memory(sizeLimit="1Gi"), in_memory(sizeLimit="1k")], str(2**30 + 1000)),
+        ([in_memory(sizeLimit="1Gi"), in_memory()], "inf"),
+        ([{"hostPath": {"path": "/dev/shm"}}], "inf"),
+    ],
+)
+def test_so_is_how_much_its_volumes_can_hold_in_memory(
+    cluster, replicas, namespace, volumes, expected
+):
+    manifest = job(namespace)
+    manifest["spec"]["volumes"] = [{"name": f"v{n}", **one} for n, one in enumerate(volumes)]
+    cluster.api.create(manifest)
+    (facts,) = wait_for(lambda: exported(replicas[0], manifest)[0], "the pod's facts")
+    assert facts.tags.get("volume_tmpfs_bytes") == expected

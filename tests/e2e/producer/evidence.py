@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from e2e.synthetic.metrics import scraped
-from e2e.synthetic.pod_watch import CONTAINER_INFO
+from e2e.synthetic.pod_watch import CONTAINER_INFO, POD_INFO
 from e2e.synthetic.pods import GI, MI, Container, Owner, Pod
 from e2e.synthetic.series import Series
 from tests.e2e.producer.cycles import T0
@@ -133,9 +133,10 @@ def kills():
 
 
 def memory():
-    def large(suite, without=(), **parts):
+    def large(suite, without=(), watch_replicas=0, **parts):
         container = Container(duration_s=1200, **{"memory_bytes": 20 * GI + 300 * MI} | parts)
-        return of(pod(suite, container), memory_details=True, without=without)
+        options = {"without": without, "watch_replicas": watch_replicas}
+        return of(pod(suite, container), memory_details=True, **options)
 
     old = [ACTIVE_FILE]
     yield from large("backup", cache_bytes=20 * GI)
@@ -147,6 +148,12 @@ def memory():
     yield from large("tmpfs", cache_bytes=0, shared_bytes=20 * GI)
     yield from large("tmpfs-old", old, cache_bytes=0, shared_bytes=20 * GI)
     yield from large("cache-then-tmpfs", cache_bytes=[20 * GI, 12 * GI], shared_bytes=[0, 8 * GI])
+    mixed = {"cache_bytes": 12 * GI, "shared_bytes": 8 * GI}
+    for suite, told in (("tmpfs-beside-cache", str(8 * GI)), ("tmpfs-without-limit", "inf")):
+        for one in large(suite, old, watch_replicas=1, **mixed):
+            yield one.with_labels(volume_tmpfs_bytes=told) if one.name == POD_INFO else one
+    # All of this cache is active, which without the watch's word looks just like a tmpfs.
+    yield from large("active-cache", old, watch_replicas=1, cache_bytes=0, shared_bytes=20 * GI)
     yield from of(pod("dind", outside_bytes=6 * GI))
     yield from map(without_honor_labels, of(pod("dind-wrong", outside_bytes=6 * GI)))
 

@@ -131,6 +131,9 @@ def test_a_counter_of_oom_events_that_stays_at_0_is_no_kill(runs):
         *[(suite, 300 * MI, 1.5 * GI) for suite in ("backup", "backup-old", "backup-rss")],
         *[(suite, 20 * GI, 21.5 * GI) for suite in ("heap", "tmpfs", "tmpfs-old")],
         ("cache-then-tmpfs", 8 * GI, 8.5 * GI),
+        ("tmpfs-beside-cache", 8 * GI, 8.5 * GI),
+        ("tmpfs-without-limit", 20 * GI, 21.5 * GI),
+        ("active-cache", 300 * MI, 1.5 * GI),
     ],
 )
 def test_only_page_cache_counts_as_reclaimable(runs, suite, least, most):

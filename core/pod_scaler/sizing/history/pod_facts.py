@@ -21,7 +21,9 @@ CONTAINER_METRIC = "pod_scaler_container_info"
 
 NAMESPACE, POD, UID = POD_LABELS = ("run_namespace", "run_pod", "run_uid")
 CONTAINER = "run_container"
-TAG_PREFIXES = ("label_", "annotation_", "owner_")
+# This tag says how much a pod's volumes can hold in memory. It is absent for none, or may be `inf`.
+TMPFS_TAG = "volume_tmpfs_bytes"
+TAG_PREFIXES = ("label_", "annotation_", "owner_", TMPFS_TAG)
 # Amounts are below this, which keeps them within 64 bits.
 MAX_AMOUNT = 10**15
 

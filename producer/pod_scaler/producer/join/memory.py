@@ -18,6 +18,7 @@ from pod_scaler.producer.join.samples import SAME_MOMENT_MS, gauges
 from pod_scaler.producer.join.usage import Usage
 from pod_scaler.sizing.histogram.arrays import Floats, Integers
 from pod_scaler.sizing.history.execution import Execution, larger
+from pod_scaler.sizing.history.pod_facts import POD_METRIC, TMPFS_TAG
 
 # Page cache is worth telling apart only in a larger working set.
 _LARGE_BYTES = GIB
@@ -25,7 +26,8 @@ _LARGE_BYTES = GIB
 _SLACK_BYTES, _RSS_FACTOR = 256 * MIB, 1.15
 # Figures are rounded up to this, which halves their size in the store.
 _STEP_BYTES = 32 * MIB
-# Pages of files start out inactive. A cache with hardly any such pages is likely a tmpfs.
+# Pages of files start out inactive, so a cache with hardly any such pages is likely a tmpfs.
+# That is only guessed of a pod whose volumes the pod watch has not told.
 _LEAST_INACTIVE_SHARE = 0.02
 # A pod's cgroup is sampled at other moments than its containers, so its peak may be a bit higher.
 _POD_FACTOR = 1.25
@@ -102,9 +104,18 @@ def _held(cgroups: Cgroups, numbers: Integers, times_ms: Integers, working: Floa
     )
     inactive = total - working
     beside_cache = working - (cache - np.nan_to_num(inactive))
-    estimate = np.fmax(rss + np.nan_to_num(mapped), beside_cache).clip(max=working)
-    held[rows] = np.where(inactive < _LEAST_INACTIVE_SHARE * (total - rss), working, estimate)
+    guessed = np.where(inactive < _LEAST_INACTIVE_SHARE * (total - rss), np.inf, 0)
+    distinct, places = np.unique(numbers[rows], return_inverse=True)
+    told = np.array([_tmpfs_bytes(cgroups.containers[n][0]) for n in distinct.tolist()])[places]
+    tmpfs = np.where(np.isnan(told), guessed, told)
+    held[rows] = (np.fmax(rss + np.nan_to_num(mapped), beside_cache) + tmpfs).clip(max=working)
     return held
+
+
+def _tmpfs_bytes(pod: Pod) -> float:
+    """Returns how much a pod's volumes can hold in memory, or NaN if it was not watched."""
+    told = pod.tags(POD_METRIC).get(TMPFS_TAG, "0")
+    return (float(told) if told.isdecimal() else np.inf) if pod.watched else np.nan
 
 
 def _at(cgroups: Cgroups, metric: str, numbers: Integers, times_ms: Integers) -> Floats:
