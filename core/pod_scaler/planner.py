@@ -20,6 +20,8 @@ from pod_scaler.sizing.policy.size import Size, Sizer
 from pod_scaler.store.snapshot.contents import Snapshot, decode_summary
 
 _Sizes = dict[Resource, Size]
+# The workload id of each of a pod's containers, by its name.
+_Ids = dict[str, str]
 
 
 class Planner:
@@ -59,12 +61,12 @@ class Planner:
         return plan(pod, self.sizes(pod, namespace), bounds)
 
     def plan_for(self, pod: Pod, workload: Workload | None, bounds: Bounds) -> Plan:
-        return plan(pod, self._sizes(pod, workload) if workload else None, bounds)
+        return plan(pod, self._sizes(workload, _ids(pod, workload)) if workload else None, bounds)
 
     def sizes(self, pod: Pod, namespace: str) -> Sizes | None:
         """Returns what history gives the pod's containers, or None if no rule matches it."""
-        workload, coarse = self._workloads(pod, namespace)
-        return self._sizes(pod, workload, coarse) if workload else None
+        workload, ids, coarse = self._workloads(pod, namespace)
+        return self._sizes(workload, ids, coarse) if workload else None
 
     def workload(self, pod: Pod, namespace: str) -> Workload | None:
         """Returns the workload that the pod is sized as, or None if no rule matches it.
@@ -109,28 +111,24 @@ class Planner:
                     sizes[sizer.resource] = size
         return sizes
 
-    def _workloads(self, pod: Pod, namespace: str) -> tuple[Workload | None, Workload | None]:
-        """The pod's workload and, if that may have to borrow, its key by the exported tags."""
-        containers = pod.spec.all_containers
+    def _workloads(self, pod: Pod, namespace: str) -> tuple[Workload | None, _Ids, Workload | None]:
+        """The pod's workload, its ids and, if it may have to borrow, its key by exported tags."""
         full = self.keyer.of_pod(pod.metadata, namespace, self.source)
-        known = [self._stands_alone.get(full.id(c.name)) for c in containers] if full else [None]
-        if all(known):
-            return full, None
+        ids = _ids(pod, full) if full else {}
+        if full and all(map(self._stands_alone.get, ids.values())):
+            return full, ids, None
         coarse = self._coarse_keyer.of_pod(pod.metadata, namespace, self.source)
         if coarse is None or coarse == full:
-            return full, None
-        only_coarse = known.count(None) == len(known) and any(
-            coarse.id(c.name) in self._stands_alone for c in containers
-        )
-        return (coarse, None) if only_coarse else (full, coarse)
+            return full, ids, None
+        known, coarse_ids = self._stands_alone.keys(), _ids(pod, coarse)
+        only_coarse = known.isdisjoint(ids.values()) and not known.isdisjoint(coarse_ids.values())
+        return (coarse, coarse_ids, None) if only_coarse else (full, ids, coarse)
 
-    def _sizes(self, pod: Pod, workload: Workload, coarse: Workload | None = None) -> Sizes:
+    def _sizes(self, workload: Workload, ids: _Ids, coarse: Workload | None = None) -> Sizes:
         """Sizes each container from its own runs and, until those take over, from a lender's."""
         rule, containers, lenders = workload.rule, {}, {}
         keys: list[Workload] = []
-        for container in pod.spec.all_containers:
-            name = container.name
-            workload_id = workload.id(name)
+        for name, workload_id in ids.items():
             sizes = self.sizes_of(rule, workload_id)
             if not (sizes and self._stands_alone.get(workload_id)):
                 keys = keys or _spellings(workload, coarse)
@@ -145,6 +143,10 @@ class Planner:
         """Prefers the job's own runs under another of its keys to any other workload's."""
         own = filter(self._stands_alone.__contains__, map(Workload.id, keys[1:]))
         return next(chain(own, filter(None, map(self.lender, keys))), None)
+
+
+def _ids(pod: Pod, workload: Workload) -> _Ids:
+    return {container.name: workload.id(container.name) for container in pod.spec.all_containers}
 
 
 def _spellings(workload: Workload, coarse: Workload | None) -> list[Workload]:

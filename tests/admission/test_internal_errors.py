@@ -9,7 +9,7 @@ import pytest
 from e2e.synthetic.reviews import review_of
 from pod_scaler.admission.metrics import Metrics
 from pod_scaler.admission.review_log import ReviewLog
-from pod_scaler.admission.reviewer import Reviewer
+from pod_scaler.admission.reviewer import LARGE_BYTES, Reviewer
 from tests.sizing.plan.pods import container, pod
 
 
@@ -19,10 +19,11 @@ def review_failing_with(error, manifest):
     def plan(*_):
         raise error
 
-    metrics, snapshots = Metrics(), SimpleNamespace(serving=SimpleNamespace(plan=plan))
+    metrics, snapshots = Metrics(), SimpleNamespace(serving=SimpleNamespace(plan=plan, sizes=plan))
     reviewer = Reviewer(snapshots, None, metrics, ReviewLog(), "enforce")
     body = json.dumps(review_of(manifest, uid="u")).encode()
-    response = json.loads(asyncio.run(reviewer.answer(body)))["response"]
+    at_once = len(body) < LARGE_BYTES and reviewer.answers_at_once([body])[0]
+    response = json.loads(at_once or asyncio.run(reviewer.answer(body)))["response"]
     (warning,) = response.pop("warnings")
     assert response == {"uid": "u", "allowed": True}
     counted = [

@@ -1,9 +1,13 @@
 """Answers to good, odd and broken reviews."""
 
+import http.client
 import json
 import socket
 import ssl
+import time
 from contextlib import ExitStack
+from itertools import accumulate, pairwise
+from random import Random
 from urllib.parse import urlsplit
 
 import pytest
@@ -123,14 +127,49 @@ def test_a_body_over_7_mib_is_refused_before_it_is_sent(served):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_an_answer_is_one_tls_record_and_precedes_the_close_that_was_asked_for(served):
-    body = body_of(pod(container()))
+def answers_on(connection):
+    """Yields the status and body of each response, until the connection is closed."""
+    with connection.makefile("rb") as stream:
+        while status := stream.readline():
+            length = int(http.client.parse_headers(stream).get("content-length", 0))
+            yield int(status.split()[1]), stream.read(length)
+
+
+def request_for(uid, header=b"", **fields):
+    body = json.dumps(review_of(pod(container(**fields)), uid=uid)).encode()
+    return head(len(body)).replace(b"Host", header + b"Host") + body
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_requests_are_answered_in_order_however_they_are_cut_or_pipelined(served, seed):
+    draw = Random(seed)
+    kinds = [{}, {}, {}, {"args": ["x" * 70_000]}, {"header": b"Expect: 100-continue\r\n"}]
+    requests = [request_for(str(number), **draw.choice(kinds)) for number in range(8)]
+    requests += [b"GET /pods HTTP/1.1\r\n\r\n", request_for("8", b"Connection: close\r\n")]
+    sent = b"".join(requests)
+    ends = [*accumulate(map(len, requests))]
+    cuts = sorted({0, len(sent), *draw.sample(ends, 6), *draw.sample(range(len(sent)), seed)})
     with connect(served) as connection:
-        for header in (b"", b"Connection: close\r\n"):
-            connection.sendall(head(len(body)).replace(b"Host", header + b"Host") + body)
-            answer = json.loads(connection.recv(16_384).partition(b"\r\n\r\n")[2])
-            assert figures_in(patched(pod(container()), answer), "memory") == RAISED
-        assert connection.recv(1) == b""
+        for start, end in pairwise(cuts):
+            connection.sendall(sent[start:end])
+            time.sleep(0.003)
+        answers = [answer for answer in answers_on(connection) if answer[0] != 100]
+    assert answers.pop(8)[0] == 404
+    reviews = [json.loads(body) for _, body in answers]
+    assert [review["response"]["uid"] for review in reviews] == [*map(str, range(9))]
+    assert {figures_in(patched(pod(container()), each), "memory") for each in reviews} == {RAISED}
+
+
+def test_reviews_that_arrive_together_each_get_their_own_answer_and_count_once(served):
+    before = served.metric("review_duration_seconds_count")
+    with ExitStack() as stack:
+        connections = [stack.enter_context(connect(served)) for _ in range(20)]
+        for number, connection in enumerate(connections):
+            connection.sendall(request_for(str(number), memory="1Mi" if number % 3 else "lots"))
+        answers = [json.loads(next(answers_on(each))[1])["response"] for each in connections]
+    expected = [(str(number), bool(number % 3)) for number in range(20)]
+    assert [(answer["uid"], "patch" in answer) for answer in answers] == expected
+    assert served.metric("review_duration_seconds_count") == before + 20
 
 
 def test_a_body_of_unstated_length_is_refused_once_it_passes_7_mib(served):

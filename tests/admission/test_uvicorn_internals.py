@@ -9,18 +9,20 @@ from starlette.responses import PlainTextResponse
 from e2e.processes import LOOPBACK
 from pod_scaler.admission import http_server
 
+BATCH = http_server.Batch(b"/", 100, lambda bodies: [b"done"] * len(bodies))
+
 
 def with_connection(check):
     """Runs `check` with a server, and a function that makes a request on one open connection."""
 
     async def run():
-        server = http_server.HttpServer(PlainTextResponse("done"))
+        server = http_server.HttpServer(PlainTextResponse("done"), BATCH)
         with socket.create_server((LOOPBACK, 0)) as listener:
             serving = asyncio.create_task(server.serve([listener]))
             reader, writer = await asyncio.open_connection(*listener.getsockname())
 
             async def request():
-                writer.write(b"GET / HTTP/1.1\r\nHost: webhook\r\n\r\n")
+                writer.write(b"POST / HTTP/1.1\r\nHost: webhook\r\n\r\n")
                 await reader.readuntil(b"done")
 
             try:
@@ -46,10 +48,10 @@ def test_a_connection_is_closed_only_after_a_whole_period_without_a_request():
     with_connection(check)
 
 
-def test_responses_are_written_to_our_transport():
+def test_a_request_that_its_batch_answers_starts_no_task():
     async def check(server, *_):
         (connection,) = server.server_state.connections
-        assert isinstance(connection.cycle.transport, http_server._CoalescingTransport)
+        assert connection.cycle is None
 
     with_connection(check)
 

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 
 import prometheus_client
 from starlette.middleware.gzip import GZipMiddleware
@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pod_scaler.admission.metrics import Metrics
 from pod_scaler.admission.reviewer import LARGE_BYTES, Reviewer
 
+PATH = "/pods"
 # An object is at most 3 MiB, and a review holds two of them and an envelope.
 MAX_BODY_BYTES = 7 * 2**20
 # The API server gives up on a webhook after 30 s at the latest.
@@ -34,8 +35,16 @@ class ReviewApp:
         self._reviewer, self._metrics = reviewer, metrics
         self._large_bytes: dict[int, int] = {}  # The key is the id of a request's scope.
 
+    def at_once(self, bodies: Sequence[bytes]) -> list[bytes | None]:
+        """Answers those of these small reviews that need not wait."""
+        started = time.perf_counter()
+        answers = self._reviewer.answers_at_once(bodies)
+        answered = len(answers) - answers.count(None)
+        self._metrics.latency.observe(time.perf_counter() - started, answered)
+        return answers
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] != "/pods" or scope["method"] != "POST":
+        if scope["path"] != PATH or scope["method"] != "POST":
             return await PlainTextResponse("not found\n", 404)(scope, receive, send)
         started = time.perf_counter()
         try:

@@ -37,7 +37,13 @@ class Request(KubeStruct):
 
 
 class PodRequest(Request, kw_only=True):
+    """A request to create a pod."""
+
     object: Pod
+
+    @property
+    def pod_namespace(self) -> str:
+        return self.namespace or self.object.metadata.namespace
 
 
 class _Review(KubeStruct):
@@ -62,17 +68,19 @@ class _Answer(KubeStruct):
     response: _Response
 
 
+_decode_review = msgspec.json.Decoder(_Review).decode
 _decode_pod_review = msgspec.json.Decoder(_PodReview).decode
 
 
 def decode_request(body: bytes) -> Request:
     """Decodes a review's request. Nearly all create a pod, so `PodRequest` is tried first."""
     try:
-        return _decode_pod_review(body).request
+        if (with_pod := _decode_pod_review(body).request).creates_pod:
+            return with_pod
     except msgspec.ValidationError:
-        if (request := msgspec.json.decode(body, type=_Review).request).creates_pod:
+        if _decode_review(body).request.creates_pod:
             raise
-        return request
+    return _decode_review(body).request
 
 
 def uid_of_unreadable(body: bytes) -> str:

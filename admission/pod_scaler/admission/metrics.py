@@ -38,9 +38,9 @@ class LockFreeHistogram(prometheus.registry.Collector):
         self._name, self._meaning, self._edges_s = name, meaning, (*edges_s, float("inf"))
         self._counts, self._sum_s = [0] * len(self._edges_s), 0.0
 
-    def observe(self, seconds: float) -> None:
-        self._counts[bisect_left(self._edges_s, seconds)] += 1
-        self._sum_s += seconds
+    def observe(self, seconds: float, times: int = 1) -> None:
+        self._counts[bisect_left(self._edges_s, seconds)] += times
+        self._sum_s += seconds * times
 
     def collect(self) -> list[HistogramMetricFamily]:
         buckets = [*zip(map(floatToGoString, self._edges_s), accumulate(self._counts), strict=True)]

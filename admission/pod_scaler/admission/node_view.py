@@ -20,7 +20,7 @@ from pod_scaler.kube.pod_status import WatchedPod
 _CPU_SHARE = 0.005
 _MAX_PAUSE_S = 5
 # The pod watch does not announce that it has opened or broken, so we look this often.
-_LOOK_S = 0.02
+_LOOK_S = 0.1
 # The first capacities, and so readiness, wait this long for the pods, unless we may not see them.
 _FIRST_LIST_S = 2
 

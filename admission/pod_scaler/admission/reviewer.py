@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 
 from msgspec.json import encode
 from msgspec.structs import replace
@@ -17,8 +20,8 @@ from pod_scaler.admission.snapshots import Snapshots
 from pod_scaler.admission.view import ClusterView
 from pod_scaler.kube.objects import amounts
 from pod_scaler.kube.pod import Pod
-from pod_scaler.planner import Planner
-from pod_scaler.sizing.plan.bounds import NO_BOUNDS, Bounds
+from pod_scaler.sizing.plan import planning
+from pod_scaler.sizing.plan.bounds import NO_BOUNDS, Bounds, Burst
 from pod_scaler.sizing.plan.result import Plan
 
 _log = logging.getLogger(__name__)
@@ -48,33 +51,74 @@ class Reviewer:
         for reason in ("malformed", "not_ready", "internal"):
             metrics.reviews["error", reason] = 0
 
+    def answers_at_once(self, bodies: Sequence[bytes]) -> list[bytes | None]:
+        """Answers small reviews. One that has to wait gets None, and is for `answer` to handle.
+
+        All take each step before any takes the next, which the processor predicts so much better
+        that it saves a tenth of their time.
+        """
+        answers: list[bytes | None] = [None] * len(bodies)
+        reviews = [self._steps(body, answers, place) for place, body in enumerate(bodies)]
+        deque(zip_longest(*reviews), maxlen=0)
+        return answers
+
+    def _steps(self, body: bytes, answers: list[bytes | None], place: int) -> Iterator[None]:
+        request, view, planner = None, self._view, self._snapshots.serving
+        try:
+            request = envelope.decode_request(body)
+            if not (planner and isinstance(request, PodRequest)) or _is_large(request.object):
+                return
+            pod, namespace = request.object, request.pod_namespace
+            yield
+            sizes = planner.sizes(pod, namespace)
+            yield
+            bounds = view.bounds(namespace, pod) if view else NO_BOUNDS
+            if bounds.unknown or (view and view.is_new(namespace)):
+                return
+            plan = planning.plan(pod, sizes, bounds)
+            if not bounds.quotas:  # Under a quota, the next pod's bounds must count this one.
+                yield
+            elif _may_burst(pod, bounds, plan):
+                return
+            answers[place] = self._allow(request, bounds, plan)
+        except Exception as error:
+            answers[place] = self._failed(body, request, error)
+
     async def answer(self, body: bytes) -> bytes:
+        """Answers any review, also one that waits for a watch, the API server or a thread."""
         request = None
         try:
             request = envelope.decode_request(body)
             return await self._review(request, len(body))
         except Exception as error:
-            uid = request.uid if request else envelope.uid_of_unreadable(body)
-            if cause := _input_error(request, error):
-                return self._fault(uid, "malformed", f"the review cannot be read ({cause!s:.150})")
-            _log.exception("a review failed")
-            return self._fault(uid, "internal", "internal error")
+            return self._failed(body, request, error)
 
     async def _review(self, request: Request, size: int) -> bytes:
-        if not (isinstance(request, PodRequest) and request.creates_pod):
+        if not isinstance(request, PodRequest):
             self._metrics.reviews["unchanged", "not_pod_creation"] += 1
             return envelope.allow(request.uid)
         if (planner := self._snapshots.serving) is None:
             return self._fault(request.uid, "not_ready", "the store has not been read yet")
-        pod = request.object
-        namespace = request.namespace or pod.metadata.namespace
-        bounds = await self._view.bounds(namespace, pod) if self._view else NO_BOUNDS
-        plan = await self._plan(planner, pod, namespace, bounds, size)
-        if (view := self._view) and bounds.quotas and not plan.unchanged and job_of(pod):
-            burst = await view.bursts.of(namespace, pod, bounds.quotas)
-            # Other reviews may have taken room in the meantime.
-            bounds = replace(await view.bounds(namespace, pod), burst=burst)
-            plan = await self._plan(planner, pod, namespace, bounds, size)
+        pod, namespace, view = request.object, request.pod_namespace, self._view
+
+        async def planned(burst: Burst | None) -> tuple[Bounds, Plan]:
+            bounds = replace(view.bounds(namespace, pod), burst=burst) if view else NO_BOUNDS
+            if size < LARGE_BYTES and not _is_large(pod):
+                return bounds, planner.plan(pod, namespace, bounds)
+            on_thread = self._large.submit(planner.plan, pod, namespace, bounds)
+            return bounds, await asyncio.wrap_future(on_thread)
+
+        if view:
+            await view.catch_up(namespace, pod)
+        bounds, plan = await planned(None)
+        if view and _may_burst(pod, bounds, plan):
+            # The bounds are read anew, since other reviews may have taken room in the meantime.
+            bounds, plan = await planned(await view.bursts.of(namespace, pod, bounds.quotas))
+        return self._allow(request, bounds, plan)
+
+    def _allow(self, request: PodRequest, bounds: Bounds, plan: Plan) -> bytes:
+        """Counts and logs a plan, and returns the answer that carries it out."""
+        pod, namespace = request.object, request.pod_namespace
         mode = "audit" if plan.audit else self._mode
         outcome, patch_of = _MODES[mode]
         warnings, patch = plan.warnings(), patch_of(pod, plan)
@@ -91,16 +135,25 @@ class Reviewer:
                 self._review_log.add(outcome, namespace, pod, plan)
         return envelope.allow(request.uid, encode(patch) if patch else None, warnings)
 
-    async def _plan(
-        self, planner: Planner, pod: Pod, namespace: str, bounds: Bounds, size: int
-    ) -> Plan:
-        if size < LARGE_BYTES and len(encode(pod.spec)) < _LARGE_SPEC_BYTES:
-            return planner.plan(pod, namespace, bounds)
-        return await asyncio.wrap_future(self._large.submit(planner.plan, pod, namespace, bounds))
+    def _failed(self, body: bytes, request: Request | None, error: Exception) -> bytes:
+        uid = request.uid if request else envelope.uid_of_unreadable(body)
+        if cause := _input_error(request, error):
+            return self._fault(uid, "malformed", f"the review cannot be read ({cause!s:.150})")
+        _log.error("a review failed", exc_info=error)
+        return self._fault(uid, "internal", "internal error")
 
     def _fault(self, uid: str, reason: str, cause: str) -> bytes:
         self._metrics.reviews["error", reason] += 1
         return envelope.allow(uid, warnings=[f"{cause}; the pod is admitted unchanged"])
+
+
+def _is_large(pod: Pod) -> bool:
+    return len(encode(pod.spec)) >= _LARGE_SPEC_BYTES
+
+
+def _may_burst(pod: Pod, bounds: Bounds, plan: Plan) -> bool:
+    """Whether the raise takes quota that the other pods of a Job may need."""
+    return bool(bounds.quotas and not plan.unchanged and job_of(pod))
 
 
 def _input_error(request: Request | None, error: Exception) -> Exception | None:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import uvloop
 
-from pod_scaler.admission.app import ReviewApp, health_app
-from pod_scaler.admission.http_server import HttpServer
+from pod_scaler.admission.app import PATH, ReviewApp, health_app
+from pod_scaler.admission.http_server import Batch, HttpServer
 from pod_scaler.admission.metrics import Metrics
 from pod_scaler.admission.review_log import ReviewLog
-from pod_scaler.admission.reviewer import Reviewer
+from pod_scaler.admission.reviewer import LARGE_BYTES, Reviewer
 from pod_scaler.admission.snapshots import Snapshots
 from pod_scaler.admission.tls import Certificates
 from pod_scaler.admission.view import ClusterView
@@ -54,8 +54,10 @@ class _Webhook:
         reviewer = Reviewer(
             self._snapshots, self._view, metrics, self._review_log, config.admission.mode
         )
+        app = ReviewApp(reviewer, metrics)
         self._reviews = HttpServer(
-            ReviewApp(reviewer, metrics),
+            app,
+            Batch(PATH.encode(), LARGE_BYTES, app.at_once),
             ssl_context_factory=lambda *_: certificates.listening,
             timeout_lame_duck=math.ceil(config.admission.drain_ms / SECOND_MS),
         )

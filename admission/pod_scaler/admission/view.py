@@ -37,7 +37,9 @@ class ClusterView:
         self._nodes, self._unreported = NodeView(api, shapes, pods), Unreported()
         self._namespaces = Informer(api, paths.NAMESPACES, Namespace, self._note_namespace)
         self._limit_ranges = Informer(api, paths.LIMIT_RANGES, LimitRange)
-        self._quotas = Informer(api, paths.QUOTAS, ResourceQuota, self._unreported.reported)
+        self._quotas = Informer(
+            api, paths.QUOTAS, ResourceQuota, self._unreported.reported, ResourceQuota.can_bound
+        )
         self._informers = self._namespaces, self._limit_ranges, self._quotas, *self._nodes.informers
 
     def start(self, metrics: Metrics) -> None:
@@ -57,11 +59,20 @@ class ClusterView:
                 return f"the webhook cannot watch {informer.name} just now"
         return "the webhook is still reading the nodes" if self._nodes.capacities is None else ""
 
-    async def bounds(self, namespace: str, pod: Pod) -> Bounds:
-        unknown = self.problem()
-        if not unknown and (self._missing(namespace, pod) or self._is_new(namespace)):
-            await self._catch_up(namespace, pod)
-            unknown = self.problem() or self._missing(namespace, pod)
+    def is_new(self, namespace: str) -> bool:
+        return namespace in self._new_until and time.monotonic() < self._new_until[namespace]
+
+    async def catch_up(self, namespace: str, pod: Pod) -> None:
+        """Waits for the watches if the pod's review may have overtaken them."""
+        if self.problem() or not (self._missing(namespace, pod) or self.is_new(namespace)):
+            return
+        deadline = time.monotonic() + _MAX_WAIT_S
+        while self._missing(namespace, pod) and time.monotonic() < deadline:
+            await asyncio.sleep(_MOMENT_S / 5)
+        await asyncio.sleep(_MOMENT_S)
+
+    def bounds(self, namespace: str, pod: Pod) -> Bounds:
+        unknown = self.problem() or self._missing(namespace, pod)
         quotas = self._quotas.in_namespace(namespace)
         if self._unreported.expected:
             quotas = [*map(self._unreported.counted_in, quotas)]
@@ -85,15 +96,6 @@ class ClusterView:
                     asked = {name: max(n - before.get(name, 0), 0) for name, n in asked.items()}
                 if asked:
                     self._unreported.add(quota, asked)
-
-    def _is_new(self, namespace: str) -> bool:
-        return time.monotonic() < self._new_until.get(namespace, 0)
-
-    async def _catch_up(self, namespace: str, pod: Pod) -> None:
-        deadline = time.monotonic() + _MAX_WAIT_S
-        while self._missing(namespace, pod) and time.monotonic() < deadline:
-            await asyncio.sleep(_MOMENT_S / 5)
-        await asyncio.sleep(_MOMENT_S)
 
     def _missing(self, namespace: str, pod: Pod) -> str:
         """Names an object that must exist, judging by the pod, but that no watch has delivered."""

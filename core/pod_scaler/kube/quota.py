@@ -49,6 +49,10 @@ class ResourceQuota(KubeStruct):
         hard, enforced = self.spec.hard or (), self.status.hard or ()
         return not (_SIZED.isdisjoint(hard) and _SIZED.isdisjoint(enforced))
 
+    def can_bound(self) -> bool:
+        """Whether a raise can matter to this quota, as it cannot to a plain count of objects."""
+        return self.limits_sized_resources() or bool(self.spec.scopes or self.spec.scope_selector)
+
     def counts(self, spec: PodSpec, best_effort: bool) -> bool:
         selector = self.spec.scope_selector
         if not (selector or self.spec.scopes):

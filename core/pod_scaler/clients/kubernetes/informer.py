@@ -23,7 +23,8 @@ class Informer(Generic[T]):
     """An informer holds a collection's `objects` by namespace and then by name.
 
     A namespace's dict is replaced, never changed, so other threads read it without a lock.
-    `on_change` is called with the object that changed, or with None after a list.
+    `on_change` is called with the object that changed, or with None after a list. Only the objects
+    for which `matters` holds are kept.
     """
 
     def __init__(
@@ -32,13 +33,14 @@ class Informer(Generic[T]):
         path: str,
         kind: type[T],
         on_change: Callable[[T | None], None] = lambda _: None,
+        matters: Callable[[T], bool] = lambda _: True,
     ) -> None:
         self.name = path.rpartition("/")[2]
         self.objects: dict[str, dict[str, T]] = {}
         # After any failure, this is false until the collection is listed and watched again.
         self.current = False
         self._api, self._path, self._kind, self._on_change = api, path, kind, on_change
-        self._version = ""
+        self._matters, self._version = matters, ""
 
     def in_namespace(self, namespace: str) -> list[T]:
         found = self.objects.get(namespace)
@@ -64,7 +66,7 @@ class Informer(Generic[T]):
     def _list(self) -> None:
         listed: dict[str, dict[str, T]] = {}
         for items, self._version in self._api.pages(self._path, self._kind):  # noqa: B020
-            for item in items:
+            for item in filter(self._matters, items):
                 known = self._known(item)
                 # Keeping the equal object that we have spares a second copy of the collection.
                 kept = known if known is not None and known == item else item
@@ -74,12 +76,14 @@ class Informer(Generic[T]):
 
     def _apply(self, event: Event[T]) -> None:
         self._version, item = event.version, event.object
-        # Most events change nothing that we read, as a node's heartbeats do.
-        if item is None or (not event.deleted and self._known(item) == item):
+        if item is None:
+            return
+        kept = None if event.deleted or not self._matters(item) else item
+        if self._known(item) == kept:  # As with a node's heartbeats, nothing that we read changed.
             return
         namespace, name = item.metadata.namespace, item.metadata.name
         siblings = self.objects.get(namespace, {}) | {name: item}
-        if event.deleted:
+        if kept is None:
             del siblings[name]
         if siblings:
             self.objects[namespace] = siblings

@@ -27,8 +27,8 @@ PODS = "/api/v1/pods"
 R = TypeVar("R")
 
 # Changes come in bursts, and reviews would wait for the interpreter until a whole burst was done.
-# So after each change the watch pauses for as long as that one took, up to this.
-_MAX_PAUSE_S = 0.001
+# So after working for this long, the watch pauses for as long.
+_TURN_S = 0.001
 _ASK_AGAIN_S = 5
 _WITHOUT_THE_RIGHT = (
     "Without list and watch on pods, a kill counts only after a cycle, and no pod facts are "
@@ -106,7 +106,7 @@ class PodInformer:
 
     def follow(self) -> float:
         """Follows one watch to its end. Returns the seconds to wait before the next."""
-        started = time.monotonic()
+        started, pause_at_s = time.monotonic(), 0.0
         try:
             if not self._version:
                 self._version = self._api.version(PODS)
@@ -114,9 +114,10 @@ class PodInformer:
             for event in self._api.watch(PODS, msgspec.Raw, self._version, self._opened):
                 self._version = event.version
                 if event.object:
-                    began_s = time.thread_time()
                     self._apply(event.object, watched=True, deleted=event.deleted)
-                    time.sleep(min(time.thread_time() - began_s, _MAX_PAUSE_S))
+                    if time.thread_time() > pause_at_s:
+                        time.sleep(_TURN_S)
+                        pause_at_s = time.thread_time() + _TURN_S
         except ExpiredError:
             self._watching, self._version = False, ""
         except ForbiddenError as error:

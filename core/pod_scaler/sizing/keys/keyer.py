@@ -14,7 +14,7 @@ import msgspec
 from pod_scaler.kube.pod import Metadata
 from pod_scaler.memo import by_content
 from pod_scaler.sizing.keys.rules import PLACEHOLDER, Key, Keying, fill_placeholders
-from pod_scaler.sizing.keys.tags import CONFLICT, cut, tag_name, without_conflict
+from pod_scaler.sizing.keys.tags import CONFLICT, UNCUT_LENGTH, cut, tag_name, without_conflict
 
 # The webhook sees pods before they are validated. Of one with more labels or annotations than this,
 # it looks up just the rules' spellings, so that a review's time does not follow their number.
@@ -101,7 +101,8 @@ class _Rule:
                 continue
             for field in key.fields:
                 if value := values.get(field):
-                    value = cut(value)
+                    if len(value) > UNCUT_LENGTH:
+                        value = cut(value)
                     if key.strip is not None:
                         earlier = map(result.get, key.placeholders)
                         value = _compile(key.strip, *earlier).sub(key.kept, value)
@@ -192,7 +193,8 @@ class Keyer:
             if values:
                 keys = values if len(values) <= _MAX_KEYS else filter(values.get, self._spellings)
                 for name, key in self._tags_of(kind, [*keys]).items():
-                    tags[name] = cut(values[key])
+                    value = values[key]
+                    tags[name] = cut(value) if len(value) > UNCUT_LENGTH else value
         return tags
 
     def _export(self, kind: str, present: list[str]) -> dict[str, str]:

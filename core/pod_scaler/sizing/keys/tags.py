@@ -8,6 +8,8 @@ CONFLICT = "_conflict"
 MAX_VALUE_LENGTH = 512
 # Azure's managed Prometheus fails a whole scrape in which one label's value is longer.
 MAX_VALUE_BYTES = 1023
+# A character takes at most four bytes, so `cut` leaves a value of this length as it is.
+UNCUT_LENGTH = MAX_VALUE_BYTES // 4
 
 
 def cut(value: str) -> str:

@@ -4,8 +4,6 @@ from enum import StrEnum
 
 import msgspec
 
-from pod_scaler.kube.objects import stored
-from pod_scaler.kube.pod import Resources
 from pod_scaler.kube.quantity import CPU, Amount, Resource
 
 
@@ -94,19 +92,3 @@ class Change(msgspec.Struct, gc=False):
         """Makes the request and the limit one figure."""
         self.limit = self.request
         self.request.whole_cores = self.resource is CPU and not self.request.written % 1000
-
-
-def changes_of(containers: list[Resources], resource: Resource) -> list[Change]:
-    """Returns each container's figures as written. An unset request defaults to the limit."""
-    key, scale, changes = resource.key, resource.scale, []
-    for resources in containers:
-        requests, limits = resources.requests, resources.limits
-        amount: Amount = 0
-        limit = None
-        if limits and key in limits:
-            amount = stored(limits[key], scale)
-            limit = Figure(amount, amount)
-        if requests and key in requests:
-            amount = stored(requests[key], scale)
-        changes.append(Change(resource, Figure(amount, amount), limit))
-    return changes

@@ -120,10 +120,10 @@ def _plan_of(
     result = Plan(sizes.workload, planned, {}, why_unchanged(planned), team.mistakes)
     result.held_back, result.lenders = held_back_in(planned), sizes.lenders
     result.audit, result.reinvoked = team.audit, earlier.own
-    for figures in by_resource:
-        for change in figures.changes:
-            if (mending := change.limit or change.request).for_kill and mending.raised:
-                result.answers_kill = True
+    _, memory = by_resource
+    for change in memory.changes:
+        if (mending := change.limit or change.request).for_kill and mending.raised:
+            result.answers_kill = True
     return result
 
 

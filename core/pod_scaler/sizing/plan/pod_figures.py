@@ -7,10 +7,11 @@ from pod_scaler.kube import demand
 from pod_scaler.kube.demand import largest_stage, pod_level_request
 from pod_scaler.kube.limit_range import Range, combine, defaulted, largest_limit, within_ratio
 from pod_scaler.kube.objects import amount_of
-from pod_scaler.kube.pod import NO_RESOURCES, PodSpec, Resources
-from pod_scaler.kube.quantity import Amount
+from pod_scaler.kube.pod import Container, PodSpec, Resources
+from pod_scaler.kube.quantity import RESOURCES, Amount, Resource
+from pod_scaler.memo import by_content
 from pod_scaler.sizing.plan.bounds import Bounds
-from pod_scaler.sizing.plan.change import Bound, BoundKind, Change, Figure, Trim, changes_of
+from pod_scaler.sizing.plan.change import Bound, BoundKind, Change, Figure, Trim
 
 OWN_LIMIT = Bound(BoundKind.LIMIT, "its limit, which no run has shown to be too small")
 _TRIMMED_LIMIT = Bound(BoundKind.LIMIT, "its limit")
@@ -18,6 +19,8 @@ _IN_TURN = Bound(BoundKind.IN_TURN, "the share of containers that run in turn")
 _POD_LEVEL = Bound(BoundKind.POD_RESOURCES, "the pod-level spec.resources")
 _NO_LIMIT = Figure(0, 0)
 
+# A container's request and limit as written. An unset request is the limit, or else 0.
+Written = tuple[Amount, Amount | None]
 _Part = Callable[[Figure], Amount]
 _written, _planned = attrgetter("written"), attrgetter("planned")
 _needed, _for_kill, _for_retry = map(attrgetter, ("needed", "for_kill", "for_retry"))
@@ -27,10 +30,13 @@ class PodFigures:
     """The requests and limits of one resource in a pod, with a Change for each container."""
 
     def __init__(
-        self, spec: PodSpec, containers: list[Resources], allowed: Range, stages: demand.Stages
+        self, spec: PodSpec, written: list[Written], allowed: Range, stages: demand.Stages
     ) -> None:
         self.resource = resource = allowed.resource
-        self.changes = changes_of(containers, resource)
+        self.changes = [
+            Change(resource, Figure(asked, asked), None if limit is None else Figure(limit, limit))
+            for asked, limit in written
+        ]
         self.allowed, self.stages = allowed, stages
         self.overhead = (amount_of(spec.overhead, resource) or 0) if spec.overhead else 0
         self.pod_request: Amount | None = None
@@ -201,11 +207,17 @@ def _kept(figures: list[Figure], part: _Part) -> list[Amount]:
 def figures_of(spec: PodSpec, bounds: Bounds) -> list[PodFigures]:
     """Returns each resource's figures, with the defaults that the API server fills in after us."""
     defaults, ranges = combine(bounds.limit_ranges)
-    containers = [container.resources or NO_RESOURCES for container in spec.all_containers]
-    if defaults.requests or defaults.limits:
-        containers = [defaulted(resources, defaults) for resources in containers]
-    stages = demand.stages(spec)
-    return [PodFigures(spec, containers, allowed, stages) for allowed in ranges]
+    stages, written = demand.stages(spec), written_in(spec.all_containers, defaults)
+    return [PodFigures(spec, written[allowed.resource], allowed, stages) for allowed in ranges]
+
+
+@by_content  # The pods of one CI system mostly have the same containers and resources.
+def written_in(containers: list[Container], defaults: Resources) -> dict[Resource, list[Written]]:
+    filled = [defaulted(container.resources, defaults) for container in containers]
+    return {
+        r: [(amount_of(one.requests, r) or 0, amount_of(one.limits, r)) for one in filled]
+        for r in RESOURCES
+    }
 
 
 def is_guaranteed(by_resource: list[PodFigures]) -> bool:

@@ -7,16 +7,15 @@ shrinks, though never below what its author wrote. All that a copy holds, its au
 
 import msgspec
 
-from pod_scaler.kube.limit_range import combine, defaulted
+from pod_scaler.kube.limit_range import combine
 from pod_scaler.kube.objects import amount_of
 from pod_scaler.kube.pod import NO_RESOURCES, Container, Pod, PodSpec, Resources
 from pod_scaler.kube.quantity import RESOURCES
 from pod_scaler.sizing.plan import annotations
 from pod_scaler.sizing.plan.annotations import ByContainer, Raised
 from pod_scaler.sizing.plan.bounds import NO_BOUNDS, Bounds
-from pod_scaler.sizing.plan.change import changes_of
 from pod_scaler.sizing.plan.node_bound import NO_NODE
-from pod_scaler.sizing.plan.pod_figures import PodFigures, figures_of, is_guaranteed
+from pod_scaler.sizing.plan.pod_figures import PodFigures, figures_of, is_guaranteed, written_in
 from pod_scaler.sizing.plan.trimming import trim_all
 
 
@@ -75,11 +74,11 @@ def shrink_earlier_raise(
                 change.tie()
             change.request.needed = change.request.planned
             if container.name in record and (ours := earlier.raised.containers.get(container.name)):
-                written = defaulted(record[container.name], defaults)
-                (original,) = changes_of([written], change.resource)
-                for (side, now), (_, then) in zip(change.sides(), original.sides(), strict=False):
-                    if change.resource in (getattr(ours, side) or ()):
-                        now.written = min(now.planned, then.written)
+                before = [Container(container.name, record[container.name])]
+                (written,) = written_in(before, defaults)[change.resource]
+                for (side, now), then in zip(change.sides(), written, strict=False):
+                    if then is not None and change.resource in (getattr(ours, side) or ()):
+                        now.written = min(now.planned, then)
     trim_all(by_resource, spec, bounds)
     every_figure = [f for figures in by_resource for f in (*figures.requests, *figures.limits)]
     trimmed_by = {trim.bound for figure in every_figure for trim in figure.trims}
