@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pod_scaler.kube.objects import Quantities
 from pod_scaler.kube.pod import MAX_PARTS, NO_RESOURCES, Pod, PodSpec, Resources
-from pod_scaler.kube.quantity import MEMORY, Resource
+from pod_scaler.kube.quantity import MEMORY, RESOURCES, Resource
 from pod_scaler.sizing.keys.keyer import Workload
 from pod_scaler.sizing.plan import annotations
 from pod_scaler.sizing.plan.booking import booking_of
@@ -30,6 +30,8 @@ from pod_scaler.sizing.plan.wanting import answers_kill, trim_to_growth, want
 from pod_scaler.sizing.policy.settings import Policy
 from pod_scaler.sizing.policy.size import Size
 
+_PLACES = {resource: place for place, resource in enumerate(RESOURCES)}
+_NO_SIZES: Mapping[Resource, Size] = {}
 _NO_ROOM = Bound(BoundKind.ANNOTATIONS, "the 256 KiB limit on annotations, which ours would pass")
 _FUTILE = "raising does not help: runs are still OOM-killed with all that its bounds allow"
 
@@ -55,12 +57,12 @@ def plan(pod: Pod, sizes: Sizes | None, bounds: Bounds = NO_BOUNDS) -> Plan:
     earlier = earlier_raise(pod)
     shrunk = shrink_earlier_raise(pod.spec, earlier, bounds) if earlier.own else None
     by_resource = shrunk or _raise(pod, sizes, earlier, bounds)
-    if leaks := _leaks_at_bounds(pod.spec, sizes, by_resource):
+    result = _plan_of(pod.spec, by_resource, sizes, earlier, bounds.team)
+    if result.answers_kill and (leaks := _leaks_at_bounds(pod.spec, sizes, by_resource)):
         sizes = replace(sizes, containers={**sizes.containers, **leaks})
         by_resource = _raise(pod, sizes, earlier, bounds)
-    result = _plan_of(pod.spec, by_resource, sizes, earlier, bounds.team)
-    for name in leaks:
-        result.notices += (f"{name}: {_FUTILE}",)
+        result = _plan_of(pod.spec, by_resource, sizes, earlier, bounds.team)
+        result.notices += tuple(f"{name}: {_FUTILE}" for name in leaks)
     result.annotations = record_of(pod, result, earlier)
     present = pod.metadata.annotations or {}
     if result.annotations and not annotations.have_room(present, result.annotations):
@@ -74,17 +76,15 @@ def _raise(pod: Pod, sizes: Sizes, earlier: Earlier, bounds: Bounds) -> list[Pod
     spec, policy, team = pod.spec, sizes.policy, bounds.team
     by_resource, in_turn = figures_of(spec, bounds), _in_turn(spec, sizes.in_turn)
     guaranteed, booking = is_guaranteed(by_resource), booking_of(pod.metadata)
-    names = [container.name for container in spec.all_containers]
+    for position, container in enumerate(spec.all_containers):
+        sized_before = container.name in earlier.original
+        for resource, size in sizes.containers.get(container.name, _NO_SIZES).items():
+            change = by_resource[_PLACES[resource]].changes[position]
+            # Some systems retry a pod by copying it, and that retry must outgrow a kill too.
+            if not sized_before or (earlier.copied and answers_kill(change, size)):
+                want(change, size, getattr(policy.floors, resource.key), guaranteed)
     for figures in by_resource:
         resource = figures.resource
-        floor = getattr(policy.floors, resource.key)
-        for name, change in zip(names, figures.changes, strict=True):
-            size = found.get(resource) if (found := sizes.containers.get(name)) else None
-            # Some systems retry a pod by copying it, and that retry must outgrow a kill too.
-            if size and (
-                name not in earlier.original or (earlier.copied and answers_kill(change, size))
-            ):
-                want(change, size, floor, guaranteed)
         if resource.compressible:
             trim_to_growth(figures.changes, policy.max_cpu_growth, in_turn)
         if resource in team.caps:
