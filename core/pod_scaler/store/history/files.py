@@ -76,7 +76,8 @@ class HistoryFile:
         """Reads the rows of these pod keys, which the index must have."""
         directory = self._directory()
         table = self._groups(directory, directory.groups_with(keys))
-        return table.filter(np.isin(pod_keys(table), keys))
+        wanted = np.isin(pod_keys(table), keys)
+        return table if wanted.all() else table.filter(wanted)
 
     def partition(self, partition: int) -> pa.Table:
         directory = self._directory()

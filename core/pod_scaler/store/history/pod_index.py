@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pod_scaler.sizing.histogram.arrays import Integers, edges_of
 from pod_scaler.sizing.history.execution import Ending
 from pod_scaler.sizing.keys.keyer import pod_hash
-from pod_scaler.store.history.table import PARTITIONS, among, translated
+from pod_scaler.store.history.table import PARTITIONS, SCHEMA, among, translated
 
 # A pod key is the partition, and below it one more than a 32-bit hash. Pods that no rule matches
 # have 0 there.
@@ -24,6 +24,11 @@ _HASH_BITS = 33
 _UNHASHED = {"pod", "container", "partition", "matched", "seen_ms", "labelled_ms"}
 # Odd, and with its bits well mixed: 2**64 divided by the golden ratio, as a signed number.
 _MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
+# An odd number for each hashed column, so that values which swap columns change the hash.
+_SALTS = {
+    name: 2 * zlib.crc32(name.encode()) + 1
+    for name in set(SCHEMA.names) - _UNHASHED - {"workload", "uid"}
+}
 
 
 def pod_key(workload_id: str) -> int:
@@ -80,17 +85,22 @@ class PodIndex(NamedTuple):
 def _hashes(table: pa.Table) -> Integers:
     """Hashes each row. One that is still running counts for nothing, so only its identity does."""
     hashes = identities = _mixed(_mixed(_numbers(table["workload"])) + _numbers(table["uid"]))
-    for name in sorted(set(table.column_names) - _UNHASHED - {"workload", "uid"}):
-        hashes = _mixed(hashes + _numbers(table[name]))
-    return np.where(among(table["ending"], [Ending.RUNNING]), identities, hashes)
+    for name, salt in _SALTS.items():
+        if (column := table[name]).null_count < len(column):  # A null adds nothing.
+            hashes = hashes + _mixed(_numbers(column) * salt)
+    return np.where(among(table["ending"], [Ending.RUNNING]), identities, _mixed(hashes))
 
 
 def _numbers(column: pa.ChunkedArray) -> Integers:
-    """Turns each value into a number that different values are unlikely to share."""
+    """Turns each value into a number that different values are unlikely to share, a null to 0."""
     if column.type == pa.string():
-        return translated(column.fill_null(""), lambda text: zlib.crc32(text.encode()))
+        return translated(
+            column.fill_null("") if column.null_count else column,
+            lambda text: zlib.crc32(text.encode()),
+        )
     if not pa.types.is_list(column.type):
-        return np.asarray(column.cast(pa.int64()).fill_null(-1))
+        whole = column if column.type == pa.int64() else column.cast(pa.int64())
+        return np.asarray(whole.fill_null(-1) if whole.null_count else whole) + 1
     lengths = pc.list_value_length(column).to_numpy()
     edges, values = edges_of(lengths), pc.list_flatten(column).to_numpy().astype(np.int64)
     places = np.arange(len(values)) - np.repeat(edges[:-1], lengths)

@@ -67,6 +67,8 @@ def partition_of(workload_id: str) -> int:
 
 def conformed(table: pa.Table) -> pa.Table:
     """Gives a stored table the columns that its format lacked, as nulls or unset flags."""
+    if table.schema.equals(SCHEMA, check_metadata=True):
+        return table
 
     def column(field: pa.Field) -> pa.Array | pa.ChunkedArray:
         if field.name in table.schema.names:

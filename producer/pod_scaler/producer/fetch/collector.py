@@ -34,7 +34,7 @@ from pod_scaler.store.history.table import concat, to_executions, to_table
 from pod_scaler.times import DAY_MS, Span, length_ms, now_ms
 
 # Commits lie at least this far apart, and take at most about a tenth of the time.
-_COMMIT_INTERVAL_S = 5
+_COMMIT_INTERVAL_S = 10
 _COMMIT_SPACING = 10
 # So many closed executions are committed at once, whatever the time, which bounds our memory.
 _COMMIT_ROWS = 150_000
