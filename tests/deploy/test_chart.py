@@ -178,7 +178,7 @@ def test_only_the_webhook_has_a_token_and_it_can_only_watch_what_bounds_a_raise(
     assert {verb for rule in rules for verb in rule["verbs"]} == {"list", "watch"}
     resources = {resource for rule in rules for resource in rule["resources"]}
     bounds = {"daemonsets", "limitranges", "namespaces", "nodes", "resourcequotas"}
-    assert resources == bounds | {"pods", "jobs"}
+    assert resources == bounds | {"persistentvolumes", "pods", "jobs"}
 
 
 def test_the_value_that_turns_the_pod_watch_off_withholds_the_right_too():

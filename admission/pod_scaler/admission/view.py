@@ -7,6 +7,7 @@ from pod_scaler.admission.bursts import Bursts
 from pod_scaler.admission.metrics import Metrics
 from pod_scaler.admission.node_view import NodeView
 from pod_scaler.admission.unreported import Unreported
+from pod_scaler.admission.volume_view import VolumeView
 from pod_scaler.clients.kubernetes import bounds as paths
 from pod_scaler.clients.kubernetes.client import Kubernetes
 from pod_scaler.clients.kubernetes.informer import Informer
@@ -40,6 +41,7 @@ class ClusterView:
         self._quotas = Informer(
             api, paths.QUOTAS, ResourceQuota, self._unreported.reported, ResourceQuota.can_bound
         )
+        self._volumes = VolumeView(api)
         self._informers = self._namespaces, self._limit_ranges, self._quotas, *self._nodes.informers
 
     def start(self, metrics: Metrics) -> None:
@@ -48,7 +50,7 @@ class ClusterView:
             "1 while every watch is current. Nothing is raised while it is 0.",
             lambda: not self.problem(),
         )
-        for informer in self._informers:
+        for informer in (*self._informers, self._volumes):
             metrics.start_loop(informer.name, informer.follow)
         metrics.start_loop("nodes", self._nodes.update)
 
@@ -57,7 +59,9 @@ class ClusterView:
         for informer in self._informers:
             if not informer.current:
                 return f"the webhook cannot watch {informer.name} just now"
-        return "the webhook is still reading the nodes" if self._nodes.capacities is None else ""
+        if self._nodes.capacities is None or not self._volumes.tried:
+            return "the webhook is still reading the nodes and volumes"
+        return ""
 
     def is_new(self, namespace: str) -> bool:
         return namespace in self._new_until and time.monotonic() < self._new_until[namespace]
@@ -84,6 +88,7 @@ class ClusterView:
             self._nodes.capacities,
             unknown,
             _team_of(settings) if settings else NO_TEAM,
+            self._volumes.claims.get(namespace, {}),
         )
 
     def note_raised(self, namespace: str, pod: Pod, plan: Plan) -> None:

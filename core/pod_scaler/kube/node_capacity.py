@@ -89,6 +89,7 @@ class _Placement(msgspec.Struct, array_like=True, gc=False):
     tolerations: list[Toleration] | None
     others: dict[str, Amount]
     topology_keys: list[str]
+    volumes: list[NodeSelector]
 
 
 class NodeCapacities:
@@ -109,7 +110,7 @@ class NodeCapacities:
         asked = earlier._asked.copy()
         self._prepared = {key: self._domains(placement) for key, (placement, _) in asked.items()}
 
-    def domains(self, spec: PodSpec) -> list[Domain]:
+    def domains(self, spec: PodSpec, local_claims: Mapping[str, NodeSelector]) -> list[Domain]:
         """Returns the domains that the pod may be tied to, in order of their most memory, rising.
 
         For a pod without topology keys, the whole cluster is one domain.
@@ -117,8 +118,10 @@ class NodeCapacities:
         if spec.node_name:
             return self._named(spec)
         others, keys = other_requests(spec), spec.topology_keys()
+        claimed = spec.claim_names() if local_claims else ()
+        volumes = [local_claims[name] for name in claimed if name in local_claims]
         placement = _Placement(
-            spec.node_selector, spec.required_nodes, spec.tolerations, others, keys
+            spec.node_selector, spec.required_nodes, spec.tolerations, others, keys, volumes
         )
         key = _encode(placement)
         if known := self._asked.get(key):
@@ -134,8 +137,11 @@ class NodeCapacities:
     def _domains(self, placement: _Placement) -> list[Domain]:
         spec = PodSpec([], node_selector=placement.node_selector, tolerations=placement.tolerations)
         spec.affinity = Affinity(NodeAffinity(placement.required))
-        domains = []
-        for nodes in _grouped(self._all, placement.topology_keys):
+        domains, reachable = [], self._all
+        for volume in placement.volumes:
+            named = ((n, n.node.metadata) for n in reachable)
+            reachable = [n for n, node in named if volume.matches(node.name, node.labels)]
+        for nodes in _grouped(reachable, placement.topology_keys):
             kept = []
             most_cpu: Amount = -1
             for n in nodes:

@@ -110,10 +110,14 @@ class SpreadConstraint(KubeStruct):
     when_unsatisfiable: str = ""
 
 
+class ClaimSource(KubeStruct):
+    claim_name: str = ""
+
+
 class Volume(KubeStruct):
     """A volume, of which only the two kinds that claim a PersistentVolume matter."""
 
-    persistent_volume_claim: KubeStruct | None = None
+    persistent_volume_claim: ClaimSource | None = None
     ephemeral: KubeStruct | None = None
 
 
@@ -156,6 +160,10 @@ class PodSpec(KubeStruct):
             if volume.persistent_volume_claim or volume.ephemeral:
                 keys.append(ZONE)
         return keys and sorted(set(keys))
+
+    def claim_names(self) -> list[str]:
+        sources = (volume.persistent_volume_claim for volume in self.volumes or ())
+        return [source.claim_name for source in sources if source]
 
     def all_resources(self) -> list[Resources]:
         """Returns the `resources` of the pod level and of each container that has any."""

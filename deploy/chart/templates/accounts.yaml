@@ -23,7 +23,7 @@ metadata:
   labels: {{- include "pod-scaler.labels" (list . "webhook") | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [limitranges, namespaces, nodes, resourcequotas]
+    resources: [limitranges, namespaces, nodes, persistentvolumes, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets]

@@ -5,7 +5,7 @@ import ssl
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
@@ -14,6 +14,9 @@ import pytest
 from e2e.processes import LOOPBACK, wait_for
 from e2e.servers.kube_api import collection_path, object_path
 from e2e.synthetic.random_pods import node
+from pod_scaler.clients.kubernetes.bounds import read_cluster
+from pod_scaler.clients.kubernetes.client import Kubernetes
+from pod_scaler.kube.pod import ZONE
 from tests.admission.webhook import RAISED, serving_kill
 from tests.sizing.plan.pods import (
     container,
@@ -26,7 +29,7 @@ from tests.sizing.plan.pods import (
     team,
 )
 
-CORE = ["namespaces", "limitranges", "resourcequotas", "nodes", "pods"]
+CORE = ["namespaces", "limitranges", "resourcequotas", "nodes", "pods", "persistentvolumes"]
 RIGHTS = [
     {"apiGroups": [""], "resources": CORE, "verbs": ["list", "watch"]},
     {"apiGroups": ["apps"], "resources": ["daemonsets"], "verbs": ["list", "watch"]},
@@ -87,6 +90,44 @@ def test_the_view_follows_nodes_and_what_stays_on_them(cluster, namespace, admit
         api.patch("/api/v1/nodes/only/status", {"status": {"allocatable": {"memory": "1100Mi"}}})
         wait_for(lambda: admit()[0] == "1100Mi", "the larger node")
     wait_for(lambda: admit() == (RAISED, ""), "the node to go")
+
+
+def test_a_pod_with_a_local_volume_fits_the_node_that_has_it(cluster, namespace, admit):
+    api = cluster.api
+
+    def claiming(name):
+        return admit(volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": name}}])[0]
+
+    with ExitStack() as stack:
+        for name, memory in (("small", "1Gi"), ("large", "16Gi")):
+            manifest = node(name, "4", memory)
+            manifest["metadata"]["labels"] = {ZONE: "east", "host": name}
+            stack.callback(api.delete, api.create(manifest))
+        on_small = {"matchExpressions": [{"key": "host", "operator": "In", "values": ["small"]}]}
+        spec = {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "local": {"path": "/disk"},
+            "claimRef": {"namespace": namespace, "name": "local"},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [on_small]}},
+        }
+        volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": namespace}}
+        status = f"{object_path(api.create(volume | {'spec': spec}))}/status"
+        api.patch(status, {"status": {"phase": "Bound"}})
+        wait_for(lambda: (claiming("local"), claiming("zonal")) == ("1Gi", RAISED), "the volume")
+        with closing(Kubernetes(cluster.kubeconfig)) as client:
+            assert [*read_cluster(client).bounds(namespace).local_claims] == ["local"]
+        api.patch(status, {"status": {"phase": "Released"}})
+        wait_for(lambda: claiming("local") == RAISED, "its release")
+    wait_for(lambda: admit() == (RAISED, ""), "the nodes to go")
+
+
+def test_without_the_right_to_watch_volumes_the_webhook_says_so_and_raises(cluster, tmp_path):
+    rights = [RIGHTS[0] | {"resources": CORE[:-1]}, *RIGHTS[1:]]
+    kubeconfig = cluster.service_account_kubeconfig("no-volumes", rights)
+    with serving_kill(tmp_path, "--kubeconfig", kubeconfig) as replica:
+        assert replica.memory() == RAISED
+        assert replica.hook.process.log().count("the node of its local volume") == 1
 
 
 @pytest.mark.parametrize("huge", ["1e102", "9" * 60, "1e-102", "100Ti"])

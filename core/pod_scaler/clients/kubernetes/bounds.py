@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pod_scaler.clients.kubernetes.client import ClusterError, Kubernetes
+from pod_scaler.clients.kubernetes.client import ClusterError, ForbiddenError, Kubernetes
 from pod_scaler.clients.kubernetes.pod_informer import PODS
 from pod_scaler.kube.limit_range import LimitRange
 from pod_scaler.kube.node import Node
@@ -10,6 +10,7 @@ from pod_scaler.kube.node_capacity import Placed
 from pod_scaler.kube.node_load import DaemonSet, Demand, placed_demand
 from pod_scaler.kube.pod_status import WatchedPod
 from pod_scaler.kube.quota import ResourceQuota
+from pod_scaler.kube.volume import PersistentVolume
 from pod_scaler.sizing.plan.bounds import Cluster
 from pod_scaler.sizing.plan.team import Namespace
 
@@ -18,6 +19,7 @@ DAEMON_SETS = "/apis/apps/v1/daemonsets"
 NAMESPACES = "/api/v1/namespaces"
 LIMIT_RANGES = "/api/v1/limitranges"
 QUOTAS = "/api/v1/resourcequotas"
+VOLUMES = "/api/v1/persistentvolumes"
 PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 # The field selector of the pods that may still be charged to a node.
@@ -38,7 +40,15 @@ def read_cluster(api: Kubernetes, shapes: Iterable[Node] = (), with_pods: bool =
         shapes=shapes,
         annotations={each.metadata.name: each.metadata.annotations for each in namespaces},
         placed=_read_placed(api) if with_pods else None,
+        volumes=_read_volumes(api),
     )
+
+
+def _read_volumes(api: Kubernetes) -> list[PersistentVolume]:
+    try:
+        return api.list(VOLUMES, PersistentVolume)
+    except ForbiddenError:
+        return []
 
 
 def _read_placed(api: Kubernetes) -> Placed | None:

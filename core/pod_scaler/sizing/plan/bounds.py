@@ -9,6 +9,8 @@ from pod_scaler.kube.node import Node
 from pod_scaler.kube.node_capacity import NodeCapacities, NodeCapacity, Placed
 from pod_scaler.kube.node_load import DaemonSet, daemons_of
 from pod_scaler.kube.quota import ResourceQuota
+from pod_scaler.kube.selectors import NodeSelector
+from pod_scaler.kube.volume import PersistentVolume, local_claims
 from pod_scaler.sizing.plan.team import NO_TEAM, Team, team_of
 
 
@@ -28,6 +30,8 @@ class Bounds(msgspec.Struct, frozen=True):
     # Why the cluster's bounds are not known just now, in which case nothing is raised.
     unknown: str = ""
     team: Team = NO_TEAM
+    # The nodes to which a local volume ties a pod, by the name of its claim.
+    local_claims: Mapping[str, NodeSelector] = {}
     burst: Burst | None = None
 
 
@@ -50,6 +54,7 @@ class Cluster:
         shapes: Iterable[Node] = (),
         annotations: Mapping[str, Mapping[str, str] | None] | None = None,
         placed: Placed | None = None,
+        volumes: Iterable[PersistentVolume] = (),
     ) -> None:
         self.knows_pods, daemons = placed is not None, daemons_of(daemon_sets)
         capacities = [
@@ -60,6 +65,7 @@ class Cluster:
         self._limit_ranges = list(limit_ranges)
         self._quotas = list(quotas)
         self._annotations = annotations or {}
+        self._local_claims = local_claims(volumes)
 
     def bounds(self, namespace: str) -> Bounds:
         return Bounds(
@@ -67,4 +73,5 @@ class Cluster:
             [found for found in self._quotas if found.metadata.namespace == namespace],
             self._nodes,
             team=team_of(self._annotations.get(namespace)),
+            local_claims=self._local_claims.get(namespace, {}),
         )

@@ -9,9 +9,10 @@ raise must fit the best node of every domain that holds the pod as written.
 
 import math
 
-from pod_scaler.kube.node_capacity import Domain, NodeCapacities, NodeCapacity
+from pod_scaler.kube.node_capacity import Domain, NodeCapacity
 from pod_scaler.kube.pod import PodSpec
 from pod_scaler.kube.quantity import Amount
+from pod_scaler.sizing.plan.bounds import Bounds
 from pod_scaler.sizing.plan.change import Bound, BoundKind
 from pod_scaler.sizing.plan.pod_figures import PodFigures
 
@@ -20,12 +21,14 @@ NO_NODE = Bound(
 )
 
 
-def trim_to_nodes(by_resource: list[PodFigures], spec: PodSpec, nodes: NodeCapacities) -> None:
+def trim_to_nodes(by_resource: list[PodFigures], spec: PodSpec, bounds: Bounds) -> None:
+    if not bounds.nodes:
+        return
     cpu, memory = by_resource
     (cpu_written, cpu_wanted), (memory_written, memory_wanted) = cpu.demand(), memory.demand()
     if cpu_written == cpu_wanted and memory_written == memory_wanted:
         return
-    domains = nodes.domains(spec)
+    domains = bounds.nodes.domains(spec, bounds.local_claims)
     tight = _tight(domains, cpu_written, memory_written, 2 * cpu_wanted, 2 * memory_wanted)
     if tight is None:
         # Its pool may be scaled to zero, and then we cannot tell what a new node would hold.

@@ -65,7 +65,7 @@ def shrink_earlier_raise(
     if not earlier.raised or all(container.name in record for container in containers):
         return None
     # Only what would surely have the pod refused or left pending is a reason to shrink.
-    bounds = NO_BOUNDS if bounds.unknown else Bounds(bounds.limit_ranges, nodes=bounds.nodes)
+    bounds = NO_BOUNDS if bounds.unknown else msgspec.structs.replace(bounds, quotas=(), burst=None)
     by_resource, (defaults, _) = figures_of(spec, bounds), combine(bounds.limit_ranges)
     guaranteed = is_guaranteed(by_resource)
     for figures in by_resource:

@@ -32,8 +32,7 @@ def trim_all(
         cancel_raises(
             by_resource, Bound(BoundKind.CLUSTER_UNKNOWN, f"unknown bounds: {bounds.unknown}")
         )
-    if bounds.nodes:
-        trim_to_nodes(by_resource, spec, bounds.nodes)
+    trim_to_nodes(by_resource, spec, bounds)
     if bounds.limit_ranges:
         for figures in by_resource:
             figures.trim_to_ratios()

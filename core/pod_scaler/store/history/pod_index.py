@@ -100,7 +100,7 @@ def _numbers(column: pa.ChunkedArray) -> Integers:
         )
     if not pa.types.is_list(column.type):
         whole = column if column.type == pa.int64() else column.cast(pa.int64())
-        return np.asarray(whole.fill_null(-1) if whole.null_count else whole) + 1
+        return np.asarray(whole.fill_null(-1) if whole.null_count else whole, np.int64) + 1
     lengths = pc.list_value_length(column).to_numpy()
     edges, values = edges_of(lengths), pc.list_flatten(column).to_numpy().astype(np.int64)
     places = np.arange(len(values)) - np.repeat(edges[:-1], lengths)
