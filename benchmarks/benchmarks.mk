@@ -12,5 +12,6 @@ bench-all: bench browser ## Those, and every other command
 	$(BIN)/python -m benchmarks.cycles
 	$(BIN)/python -m benchmarks.import_cache
 	$(BIN)/python -m benchmarks.ui
+	$(BIN)/python -m benchmarks.dashboard
 	$(BIN)/python -m benchmarks.fit
 	$(BIN)/python -m benchmarks.headroom

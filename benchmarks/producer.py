@@ -1,6 +1,7 @@
 """The producer's speed, memory, store size and bytes read: `python -m benchmarks.producer`."""
 
 import argparse
+import os
 import shutil
 import statistics
 import time
@@ -124,7 +125,12 @@ def short_cycle(
 
 def other_readers(directory: Path, url: str, end_s: int) -> None:
     until = ("--until", timestamp(end_s))
-    print("doctor:", timed_command("doctor", "--config", directory / "config.yaml", *until))
+    config = ("--config", directory / "config.yaml")
+    print("doctor:", timed_command("doctor", *config, *until))
+    since = ("--refetch-since", timestamp(end_s - _WEEK_S))
+    print("refetching the week:", timed_command("produce", *config, *until, *since))
+    max((directory / "store").rglob("*.parquet"), key=os.path.getsize).write_bytes(b"damaged")
+    print("repair of one file:", timed_command("repair", *config))
     print("recommend --prometheus:", timed_command("recommend", "--prometheus", url, *until))
 
 

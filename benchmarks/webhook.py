@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks import webhook_inputs as inputs
-from benchmarks.measure import cpu_seconds, peak_mib
+from benchmarks.measure import cpu_seconds, peak_mib, timed_command
 from benchmarks.webhook_pods import Pods, scraped_bytes
 from e2e.processes import LOOPBACK, Argument, answers, free_port, start
 from e2e.servers.certs import Authority
@@ -183,6 +183,9 @@ def measure(directory: Path, options: argparse.Namespace, stack: ExitStack) -> N
         print(f"start to ready, with {options.nodes} nodes: {_start_s(full, *flags):.2f} s\n")
         hooks[name] = watching = stack.enter_context(webhook(full, directory / "viewing", *flags))
         _await_pods(watching)
+        pod = cluster.api.create(inputs.pod("1", "explained"))["metadata"]
+        explain = ("explain", f"{pod['namespace']}/{pod['name']}", "--config", full, *flags)
+        print(f"explain POD: {timed_command(*explain)}\n")
         stack.enter_context(pods.churning(options.changes, watching.metrics_url))
         churning_since = time.perf_counter()
 

@@ -1,3 +1,8 @@
+{{/* (list COUNTER MATCHERS): the selector of a counter's series in the chosen namespaces. */}}
+{{- define "pod-scaler.series" -}}
+{{ index . 0 }}{${webhook:raw},run_namespace=~"$namespace"{{ index . 1 }}}
+{{- end }}
+
 {{/*
 (list COUNTER MATCHERS LABELS): PromQL for what a counter gained in five minutes, by LABELS.
 
@@ -6,7 +11,7 @@ number of replicas that were watching. That holds while replicas come and go, as
 That number is their watched time over the five minutes, or their count while all are younger.
 */}}
 {{- define "pod-scaler.gain" -}}
-{{- $series := printf "%s{${webhook:raw},run_namespace=~\"$namespace\"%s}" (index . 0) (index . 1) -}}
+{{- $series := include "pod-scaler.series" . -}}
 {{- $watched := "pod_scaler_watched_seconds_total{${webhook:raw}}" -}}
 {{- $ages := printf "last_over_time(%s[5m])" $watched -}}
 {{- $replicas := printf "sum(%s) / 300 and max(%s) > 300 or count(%s)" (include "pod-scaler.change" $watched) $ages $ages -}}
@@ -42,9 +47,10 @@ sum_over_time(({{ include "pod-scaler.gain" . }})[{{ last . }}:5m])
 {{- $_ := set $figures $title (print $total $unit) }}
 {{- end }}
 {{- /* Where there were runs, a counter that has no series yet stands at 0. */}}
+{{- $zero := printf "0 * sum by (%s) (last_over_time(%s[%s]))" (first .) (include "pod-scaler.series" (list "pod_scaler_runs_total" "")) (last .) }}
 {{- $runs := get $figures "Runs" }}
 {{- range $title, $total := omit $figures "Runs" "Runs held back" }}
-{{- $_ := set $figures $title (printf "(%s or 0 * %s)" $total $runs) }}
+{{- $_ := set $figures $title (printf "(%s or %s)" $total $zero) }}
 {{- end }}
 {{- $cost := "%s * $core_hour_price + %s * $gib_hour_price" }}
 {{- $_ := set $figures "Cost" (printf $cost (get $figures "Core-hours added") (get $figures "GiB-hours added")) }}

@@ -8,6 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.processes import wait_for
+from e2e.servers.dashboard import TARGET, alert_queries, answers_of
 from e2e.servers.kube_api import object_path
 from e2e.servers.prometheus import prometheus
 from e2e.synthetic.reviews import patched
@@ -15,7 +16,6 @@ from e2e.synthetic.statuses import exited, killed, report
 from pod_scaler.admission.impact import counters
 from tests.admission.webhook import configure, serving
 from tests.e2e.admission.test_pod_watch import job, memory, scrape, watching
-from tests.e2e.deploy.dashboard import TARGET, alert_queries, answers_of
 from tests.sizing.plan.pods import RULE, limit_range
 
 MI = 2**20

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from e2e.servers.dashboard import TARGET, answers_of, dashboard
 from e2e.servers.prometheus import prometheus
 from e2e.synthetic.series import Series
-from tests.e2e.deploy.dashboard import TARGET, answers_of, dashboard
 
 HOUR, DAY, GIB = 3600, 86400, 2**30
 # By counter and its own labels: what one event adds to it, and which of the runs are such events.

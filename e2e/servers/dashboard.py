@@ -3,6 +3,8 @@
 import json
 from functools import cache
 
+from e2e.servers.kube_api import Json
+from e2e.servers.prometheus import Prometheus
 from e2e.servers.release import LEAST_VALUES, render
 
 # The labels that the chart's ServiceMonitor gives the webhook's series.
@@ -10,23 +12,26 @@ TARGET = {"namespace": "pod-scaler", "service": "pod-scaler-webhook"}
 
 
 @cache
-def _objects():
+def _objects() -> dict[str, Json]:
     parts = "dashboard", "serviceMonitor", "alerts"
     return render(LEAST_VALUES | {part: {"enabled": True} for part in parts})
 
 
-def dashboard():
+def dashboard() -> Json:
     config_map = _objects()["ConfigMap/pod-scaler-dashboard"]
     assert config_map["metadata"]["labels"]["grafana_dashboard"] == "1"
-    return json.loads(config_map["data"]["pod-scaler.json"])
+    found: Json = json.loads(config_map["data"]["pod-scaler.json"])
+    return found
 
 
-def alert_queries():
+def alert_queries() -> dict[str, str]:
     (group,) = _objects()["PrometheusRule/pod-scaler-webhook"]["spec"]["groups"]
     return {rule["alert"]: rule["expr"] for rule in group["rules"]}
 
 
-def answers_of(title, prometheus, at_s, namespace=".*", period="1d"):
+def answers_of(
+    title: str, prometheus: Prometheus, at_s: float, namespace: str = ".*", period: str = "1d"
+) -> dict[str, dict[tuple[str, ...], float]]:
     """Gives each query of a panel its result, by the query's name."""
     values = {each["name"]: each["query"] for each in dashboard()["templating"]["list"]}
     filled = {f"${name}": values[name] for name in ("core_hour_price", "gib_hour_price")}
