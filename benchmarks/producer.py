@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ import requests
 from benchmarks import stores
 from benchmarks.measure import Cost, await_quiet, cpu_seconds, timed_command
 from e2e.config import timestamp, write_config
+from e2e.processes import wait_for
 from e2e.servers.prometheus import ORDINARY_BLOCKS, Prometheus, prometheus
 from e2e.synthetic.cadvisor import CPU, MEMORY
 from e2e.synthetic.fleet import DAY_S, HOUR_S
@@ -27,6 +29,8 @@ from pod_scaler.sizing.keys.tags import tag_name
 _WEEK_S = 7 * DAY_S
 # Retention decides how large blocks grow, and every query's cost with them.
 AS_DEPLOYED = ORDINARY_BLOCKS, "--storage.tsdb.retention.time=15d"
+_PODS_AT_ONCE, _MAX_HEAD_SERIES = 10_000, 800_000
+_LEAST = CPU, MEMORY, "kube_pod_labels"
 _STEP_S, _STEPS = 60, 550
 _KEYS = ",".join(tag_name("label", key) for key in stores.job_labels(0))
 _JOIN = f"* on (namespace,pod) group_left({_KEYS}) max by (namespace,pod,{_KEYS}) (kube_pod_labels)"
@@ -51,6 +55,21 @@ def invent_pods(count: int, jobs: int, end_s: int) -> Iterator[Pod]:
         labels = stores.job_labels(int(job))
         name = f"run-{random.bytes(8).hex()}"
         yield Pod(name, int(start_s), containers, namespace=stores.NAMESPACE, labels=labels)
+
+
+def fill(server: Prometheus, pods: Iterator[Pod], webhooks: int, labels_only: bool) -> int:
+    """Writes the pods' series no faster than Prometheus compacts, and counts their samples."""
+
+    def has_compacted() -> bool:
+        status = requests.get(f"{server.url}/api/v1/status/tsdb", timeout=600).json()
+        return bool(status["data"]["headStats"]["numSeries"] < _MAX_HEAD_SERIES)
+
+    samples = 0
+    while batch := list(islice(pods, _PODS_AT_ONCE)):
+        wait_for(has_compacted, "Prometheus to compact", 900)
+        series = scraped(batch, memory_details=True, watch_replicas=webhooks)
+        samples += server.write(one for one in series if not labels_only or one.name in _LEAST)
+    return samples
 
 
 def download(url: str, end_s: int) -> Cost:
@@ -151,10 +170,7 @@ def main() -> None:
     with TemporaryDirectory() as name, prometheus(Path(name), *AS_DEPLOYED) as server:
         jobs = min(arguments.workloads // len(stores.CONTAINERS), arguments.pods // 25 + 1)
         pods = invent_pods(arguments.pods, jobs, end_s)
-        series = scraped(pods, memory_details=True, watch_replicas=arguments.webhooks)
-        if arguments.labels_only:
-            series = (one for one in series if one.name in (CPU, MEMORY, "kube_pod_labels"))
-        samples = server.write(series)
+        samples = fill(server, pods, arguments.webhooks, arguments.labels_only)
         print(f"{arguments.pods} pods, {samples} samples in Prometheus")
         await_quiet(server.process.pid)
         backfill(Path(name), server, end_s, arguments.rounds)

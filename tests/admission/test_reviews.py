@@ -160,6 +160,12 @@ def test_requests_are_answered_in_order_however_they_are_cut_or_pipelined(served
     assert {figures_in(patched(pod(container()), each), "memory") for each in reviews} == {RAISED}
 
 
+def test_a_request_does_not_take_on_the_method_or_the_close_of_the_one_behind_it(served):
+    with connect(served) as connection:
+        connection.sendall(request_for("first") + b"GET /pods HTTP/1.0\r\n\r\n")
+        assert [status for status, _ in answers_on(connection)] == [200, 404]
+
+
 def test_reviews_that_arrive_together_each_get_their_own_answer_and_count_once(served):
     before = served.metric("review_duration_seconds_count")
     with ExitStack() as stack:
