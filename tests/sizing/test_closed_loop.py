@@ -43,6 +43,7 @@ def loop(
     config=CONFIG,
     cycles=CYCLES,
     bounds=NO_BOUNDS,
+    reads_request_from=math.inf,
 ):
     """Runs a pod written with `cpu` and `memory`. `job(cycle, given)` gives a run's keywords."""
     manifest, history, given = pod(container(cpu=cpu, memory=memory)), [], []
@@ -62,6 +63,7 @@ def loop(
             )
             if exported and not result.plan.unchanged:
                 measure.written_request, measure.written_limit = amounts(resource, written)
+        execution.reads_request = cycle >= reads_request_from
         history.append(execution)
         sizes = [size(snapshot.summary(id_), MEMORY, config.policy) for id_ in snapshot.summaries]
         killed = execution.ending is Ending.OOM_KILLED
@@ -220,6 +222,14 @@ def test_nor_does_noise_beside_them(seed):
         return {"memory_bytes": peak * (draw.random() if draw.random() < 0.15 else 1)}
 
     assert max(each.request for each in loop(job, "1", "1Gi", cycles=40)) < 5 * GI
+
+
+def test_nor_does_a_job_that_takes_to_reading_its_request_after_it_was_raised():
+    def job(cycle, own):
+        return {"memory_bytes": GI if cycle < 20 else 0.95 * own.request}
+
+    given = loop(job, "1", "1Gi", cycles=80, reads_request_from=20)
+    assert given[-1].request < 2 * GI
 
 
 def test_a_heap_stays_held_after_the_runs_that_showed_it_have_aged_out():

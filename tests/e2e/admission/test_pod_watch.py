@@ -261,3 +261,26 @@ def test_so_is_how_much_its_volumes_can_hold_in_memory(
     cluster.api.create(manifest)
     (facts,) = wait_for(lambda: exported(replicas[0], manifest)[0], "the pod's facts")
     assert facts.tags.get("volume_tmpfs_bytes") == expected
+
+
+REQUEST = {"resourceFieldRef": {"containerName": "main", "resource": "requests.memory"}}
+LIMIT = {"resourceFieldRef": {"resource": "limits.memory"}}
+FILES = {"downwardAPI": {"items": [{"path": "request", **REQUEST}]}}
+
+
+@pytest.mark.parametrize(
+    ("source", "volume", "expected"),
+    [
+        (LIMIT, {"projected": {}}, None),
+        (REQUEST, {"emptyDir": {}}, "true"),
+        (LIMIT, FILES, "true"),
+        (LIMIT, {"projected": {"sources": [FILES]}}, "true"),
+    ],
+)
+def test_and_whether_it_reads_a_request(cluster, replicas, namespace, source, volume, expected):
+    manifest = job(namespace)
+    manifest["spec"]["containers"][0]["env"] = [{"name": "HEAP", "valueFrom": source}]
+    manifest["spec"]["volumes"] = [{"name": "v", **volume}]
+    cluster.api.create(manifest)
+    (facts,) = wait_for(lambda: exported(replicas[0], manifest)[0], "the pod's facts")
+    assert facts.tags.get("reads_request") == expected

@@ -110,6 +110,8 @@ def watched():
         if one.name.endswith("_requests") and one.labels["resource"] == "cpu":
             one = changed(one, 4, one.times_ms < (START + 300) * 1000)
         yield one
+    for one in of(pod("downward"), watch_replicas=1):
+        yield one.with_labels(reads_request="true") if one.name == POD_INFO else one
     first, second = pod("reused"), pod("reused", KILLED, START + 1300, labels={"suite": "reused2"})
     yield from relabelled(of(first, second, watch_replicas=1, kube_state=False), id="", name="")
 

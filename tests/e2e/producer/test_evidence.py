@@ -149,6 +149,10 @@ def test_page_cache_is_not_reserved_and_a_tmpfs_is(server, tmp_path):
     assert requests["backup"] <= 4 * GI < 20 * GI < requests["tmpfs"]
 
 
+def test_a_run_is_marked_if_the_watch_saw_that_it_reads_its_request(runs):
+    assert [suite for suite, run in runs.items() if run.reads_request] == ["downward"]
+
+
 def test_without_rss_nothing_counts_as_reclaimable(runs):
     assert runs["no-rss"].unreclaimable_bytes is None
 

@@ -12,7 +12,7 @@ from pod_scaler.clients.kubernetes.pod_informer import PodListener
 from pod_scaler.kills_in_force import KillsInForce
 from pod_scaler.kube.pod_status import WatchedPod, epoch_ms
 from pod_scaler.sizing.history.execution import Ending
-from pod_scaler.sizing.history.pod_facts import TMPFS_TAG, PodFacts
+from pod_scaler.sizing.history.pod_facts import PodFacts, tags_of_spec
 from pod_scaler.sizing.keys.keyer import Workload
 from pod_scaler.sizing.plan.marks import tags_of_marks
 from pod_scaler.sizing.watch.containers import containers_of
@@ -83,9 +83,7 @@ class PodRecords(PodListener[Record]):
             tags = {name: value for name, value in tags.items() if value and keyer.reads(name)}
             if not self._kills.workload_of(tags, metadata.namespace, metadata.name):
                 return None
-            tags = tags_of_marks(metadata) | tags
-            if tmpfs_bytes := pod.spec.tmpfs_bytes():
-                tags[TMPFS_TAG] = f"{tmpfs_bytes:.0f}"
+            tags = tags_of_marks(metadata) | tags_of_spec(pod.spec) | tags
         facts = PodFacts(
             *(metadata.namespace, metadata.name, previous.uid if previous else uid),
             epoch_ms(metadata.creation_timestamp),

@@ -86,6 +86,8 @@ class Execution(msgspec.Struct, gc=False):
     # Whether the source exported no requests, or no limits, so that a missing one may yet be set.
     requests_unknown: bool = False
     limits_unknown: bool = False
+    # Whether the downward API told its pod a request, from which it may have sized itself.
+    reads_request: bool = False
     # What else it asked for, by kube-state-metrics' names: {"limits.nvidia_com_gpu": "1"}.
     other_resources: dict[str, str] = {}
     # While its pod exists: what the watch said, and a peak of the pod's cgroup that stood out.
@@ -140,6 +142,7 @@ def merge(a: Execution, b: Execution) -> Execution:
         outside_bytes=larger(a.outside_bytes, b.outside_bytes),
         requests_unknown=a.requests_unknown and b.requests_unknown,
         limits_unknown=a.limits_unknown and b.limits_unknown,
+        reads_request=a.reads_request or b.reads_request,
         other_resources=a.other_resources | b.other_resources,
     )
 

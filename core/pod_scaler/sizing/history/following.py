@@ -52,7 +52,8 @@ def following(trace: Trace, use: Floats) -> Following:
     rows = np.flatnonzero((trace.request > 0) & ~np.isnan(use))
     while len(rows) and (trial := _lowest_raise(rest := trace.take(rows), use[rows])):
         evidence[rows] += trial.unmoved
-        found = trial.followers & (evidence[rows] <= _CONVINCING)
+        # A pod that reads its request may have begun to size itself from it at any time.
+        found = trial.followers & ((evidence[rows] <= _CONVINCING) | rest.reads_request)
         followers[rows[found]] = True
         baseline_of[rows[trial.baseline & rest.spread(np.logical_or, found)]] = next(numbers)
         evidence[rows] += _OUTGROWN * trial.outgrown

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import msgspec
 
+from pod_scaler.kube.pod_status import WatchedSpec
 from pod_scaler.kube.quantity import RESOURCES, Resource
 from pod_scaler.sizing.history.execution import Ending
 from pod_scaler.times import SECOND_MS
@@ -23,7 +24,9 @@ NAMESPACE, POD, UID = POD_LABELS = ("run_namespace", "run_pod", "run_uid")
 CONTAINER = "run_container"
 # This tag says how much a pod's volumes can hold in memory. It is absent for none, or may be `inf`.
 TMPFS_TAG = "volume_tmpfs_bytes"
-TAG_PREFIXES = ("label_", "annotation_", "owner_", TMPFS_TAG)
+# This one is `true` if the downward API tells the pod a request, and otherwise absent.
+READS_REQUEST_TAG = "reads_request"
+TAG_PREFIXES = ("label_", "annotation_", "owner_", TMPFS_TAG, READS_REQUEST_TAG)
 # Amounts are below this, which keeps them within 64 bits.
 MAX_AMOUNT = 10**15
 
@@ -71,6 +74,14 @@ _AMOUNT_LABELS = [
 _ALL_AMOUNT_LABELS = [label for labels in _AMOUNT_LABELS for label in labels]
 _ENDING, _KILLED_AT, _KILLED_LIMIT = "ending", "killed_at_seconds", "killed_limit_bytes"
 CONTAINER_LABELS = (*POD_LABELS, CONTAINER, _ENDING, _KILLED_AT, _KILLED_LIMIT, *_ALL_AMOUNT_LABELS)
+
+
+def tags_of_spec(spec: WatchedSpec) -> dict[str, str]:
+    """Returns the tags that tell how a pod's use is to be read."""
+    tags = {READS_REQUEST_TAG: "true"} if spec.reads_a_request() else {}
+    if tmpfs_bytes := spec.tmpfs_bytes():
+        tags[TMPFS_TAG] = f"{tmpfs_bytes:.0f}"
+    return tags
 
 
 def container_labels(container: ContainerFacts) -> dict[str, str]:

@@ -122,6 +122,7 @@ class Runs(ByWorkload):
     outside_bytes: Integers
     requests_unknown: Mask
     limits_unknown: Mask
+    reads_request: Mask
 
     def measures(self, resource: Resource) -> Measures:
         return cast(Measures, getattr(self, resource.key))

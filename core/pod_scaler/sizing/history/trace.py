@@ -29,6 +29,7 @@ class Trace(ByWorkload):
     request: Integers
     # Whether the request is known to be its author's.
     as_written: Mask
+    reads_request: Mask
     starved_at: Integers
     # The rest is about memory. The time of a kill and the limit of a run that got through are
     # `UNKNOWN` for other runs.
@@ -56,6 +57,7 @@ class Trace(ByWorkload):
             cache=cache,
             request=measures.request,
             as_written=measures.request == measures.written_request,
+            reads_request=runs.reads_request,
             starved_at=runs.starved_at(resource),
             killed_ms=np.where(killed, runs.kill_times_ms, UNKNOWN),
             uid_hash=runs.uid_hash,
@@ -75,6 +77,7 @@ class Trace(ByWorkload):
             cache=zeros.astype(np.float64),
             request=unknown,
             as_written=never,
+            reads_request=never,
             starved_at=zeros,
             killed_ms=unknown,
             uid_hash=zeros,

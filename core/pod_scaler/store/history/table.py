@@ -26,7 +26,7 @@ _NUMBERS = (
     *("periods", "throttled_periods", "killed_ms", "killed_limit"),
     *("unreclaimable_bytes", "outside_bytes"),
 )
-_FLAGS = ("requests_unknown", "limits_unknown")
+_FLAGS = ("requests_unknown", "limits_unknown", "reads_request")
 _PLAIN = {
     **dict.fromkeys(("workload", "uid", "container", "namespace", "pod", "source"), pa.string()),
     **dict.fromkeys(("started_ms", "labelled_ms", "seen_ms", "pod_peak_bytes"), pa.int64()),

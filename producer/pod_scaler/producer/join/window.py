@@ -17,7 +17,7 @@ from pod_scaler.producer.join.unexported import mark_unexported
 from pod_scaler.producer.join.usage import read_throttling, read_usage
 from pod_scaler.producer.join.watch_reader import WatchReader
 from pod_scaler.sizing.history.execution import Execution, Watched
-from pod_scaler.sizing.history.pod_facts import POD_METRIC
+from pod_scaler.sizing.history.pod_facts import POD_METRIC, READS_REQUEST_TAG
 from pod_scaler.sizing.keys.tags import cut, without_conflict
 from pod_scaler.times import Span, subtract, union
 
@@ -136,6 +136,7 @@ def _parts(pod: Pod, tags: Labels, window: Span, source: str) -> list[Execution]
     for part in parts:
         part.source, part.tags, part.seen_ms = source, tags, window[1]
         part.labelled_ms, part.watched = labelled_ms, watched
+        part.reads_request = READS_REQUEST_TAG in tags
         if watched and part.container in pod.settled:
             part.watched = Watched(watched.read_ms, watched.tags, settled=True)
         if not part.sampled:
