@@ -1,5 +1,6 @@
 """Settings of the interpreter and its allocators. Each was measured to gain at least 5%."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -14,6 +15,8 @@ def tune_process() -> None:
     """Applies the settings. It must run before numpy and pyarrow are imported."""
     # Imports and commands build many lasting objects, which the default would scan over and over.
     gc.set_threshold(100_000)
+    # At exit the interpreter would scan them all once more, which is a seventh of a quick command.
+    atexit.register(gc.freeze)
     # While a thread loads a snapshot, a review would wait 5 ms each time that it needs the GIL.
     sys.setswitchinterval(0.001)
     # We do no linear algebra, and OpenBLAS's idle threads spin at start-up.
