@@ -1,7 +1,8 @@
 """The raise plan: from a pod, the sizes of its workload and its bounds to what changes and why."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -50,13 +51,23 @@ class Sizes(msgspec.Struct, gc=False):
 
 def plan(pod: Pod, sizes: Sizes | None, bounds: Bounds = NO_BOUNDS) -> Plan:
     """Plans a pod. `sizes` is None if no rule matches. An invalid quantity is a ValueError."""
-    if passed_over := _passed_over(pod):
-        return passed_over
-    if sizes is None:
-        return Plan(unchanged=Unchanged.NO_RULE)
+    return draft(pod, sizes, bounds)()
+
+
+def draft(pod: Pod, sizes: Sizes | None, bounds: Bounds) -> Callable[[], Plan]:
+    """Works out a pod's figures, and returns the function that makes its plan of them."""
+    passed_over = _passed_over(pod)
+    if passed_over or sizes is None:
+        return lambda: passed_over or Plan(unchanged=Unchanged.NO_RULE)
     earlier = earlier_raise(pod)
     shrunk = shrink_earlier_raise(pod.spec, earlier, bounds) if earlier.own else None
     by_resource = shrunk or _raise(pod, sizes, earlier, bounds)
+    return partial(_finished, pod, sizes, earlier, bounds, by_resource)
+
+
+def _finished(
+    pod: Pod, sizes: Sizes, earlier: Earlier, bounds: Bounds, by_resource: list[PodFigures]
+) -> Plan:
     result = _plan_of(pod.spec, by_resource, sizes, earlier, bounds.team)
     if result.answers_kill and (leaks := _leaks_at_bounds(pod.spec, sizes, by_resource)):
         sizes = replace(sizes, containers={**sizes.containers, **leaks})
