@@ -244,7 +244,9 @@ def test_kills_reach_history_although_a_runner_deletes_each_pod_2_s_after_it_fai
 
     def builds():
         found = [each for each in learned(tools, "gitlab") if each["container"] == "build"]
-        return found if len(found) == len(jobs) else time.sleep(5)
+        # A cycle may end between a pod's last sample and the scrape that tells how it ended.
+        told = [each for each in found if each["oom_kills"] is not None]
+        return found if len(told) == len(jobs) else time.sleep(5)
 
     found = eventually(builds, "cycles to record every pod")
     killed = Counter(each["key"]["job"][:-2] for each in found for _ in range(each["oom_kills"]))
