@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import msgspec
 
-from pod_scaler.kube.pod_status import WatchedSpec
 from pod_scaler.kube.quantity import RESOURCES, Resource
+from pod_scaler.kube.watched_spec import WatchedSpec
 from pod_scaler.sizing.history.execution import Ending
 from pod_scaler.times import SECOND_MS
 
