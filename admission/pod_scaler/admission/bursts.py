@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from pod_scaler.clients.kubernetes.bounds import UNFINISHED
 from pod_scaler.clients.kubernetes.client import ClusterError, Kubernetes
 from pod_scaler.kube.objects import KubeStruct
 from pod_scaler.kube.pod import Pod
@@ -19,7 +20,6 @@ from pod_scaler.sizing.plan.bounds import Burst
 _log = logging.getLogger(__name__)
 
 _JOB_UID = "batch.kubernetes.io/controller-uid"
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 # One answer serves a Job's pods for this long, and a review waits no longer for it.
 _ANSWER_S = 1
 
@@ -81,7 +81,7 @@ class Bursts:
             found = self._api.list(jobs, _Job, fieldSelector=f"metadata.name={job}")
             coming = sum(each.pods_at_once for each in found)
             if coming > 1:
-                own = {"labelSelector": f"{_JOB_UID}={uid}", "fieldSelector": _UNFINISHED}
+                own = {"labelSelector": f"{_JOB_UID}={uid}", "fieldSelector": UNFINISHED}
                 coming -= len(self._api.list(f"{core}/pods", KubeStruct, **own))
             # A Job that its quota holds back anyway must still be able to outgrow a kill.
             if coming < 2 or not all(quota.holds(pod.spec, coming) for quota in quotas):

@@ -54,8 +54,8 @@ class Reviewer:
     def answers_at_once(self, bodies: Sequence[bytes]) -> list[bytes | None]:
         """Answers small reviews. One that has to wait gets None, and is for `answer` to handle.
 
-        All take each step before any takes the next, which the processor predicts so much better
-        that it saves a sixth of their time.
+        The reviews go in lockstep: all are decoded, then all are sized, and so on. Running one
+        piece of code many times in a row takes about a sixth less time than taking turns.
         """
         answers: list[bytes | None] = [None] * len(bodies)
         reviews = [self._steps(body, answers, place) for place, body in enumerate(bodies)]
@@ -63,6 +63,7 @@ class Reviewer:
         return answers
 
     def _steps(self, body: bytes, answers: list[bytes | None], place: int) -> Iterator[None]:
+        """Works one review out into `answers[place]`, and yields between its steps."""
         request, view, planner = None, self._view, self._snapshots.serving
         try:
             request = envelope.decode_request(body)
