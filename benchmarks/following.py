@@ -5,7 +5,6 @@ python -m benchmarks.following
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,10 +24,10 @@ _CAP_BYTES = 64 * GIB
 Jobs = Callable[[int, Floats], Floats]
 
 
-def loop(jobs: Jobs, unraised: int = 1, **flags: bool) -> tuple[Floats, Floats]:
+def loop(jobs: Jobs, unraised: int = 1, as_written: bool = False) -> tuple[Floats, Floats]:
     """Returns each run's request and peak, for jobs written with 1Gi.
 
-    The first `unraised` runs come before the webhook. `flags` are set in `Trace` for every run.
+    The first `unraised` runs come before the webhook. With `as_written`, no run counts as raised.
     """
     requests, peaks = np.full((JOBS, RUNS + 1), GIB), np.zeros((JOBS, RUNS))
     for runs in range(1, RUNS + 1):
@@ -37,9 +36,8 @@ def loop(jobs: Jobs, unraised: int = 1, **flags: bool) -> tuple[Floats, Floats]:
             continue
         seen, asked = bin_bounds(bin_numbers(peaks[:, :runs].ravel()))[1], requests[:, :runs]
         trace = Trace.of_peaks(np.arange(JOBS).repeat(runs), seen)
-        trace = replace(trace, request=asked.ravel(), as_written=asked.ravel() == GIB)
-        every: dict[str, Any] = {name: np.full(len(trace), flag) for name, flag in flags.items()}
-        trace = replace(trace, **every)
+        written = (asked.ravel() == GIB) | as_written
+        trace = replace(trace, request=asked.ravel(), as_written=written)
         tops = trace.per_workload(np.maximum, seen)
         bases = zip(narrowed(trace, MEMORY, RUNS, tops), tops, strict=True)
         figures = [PEAKS.figure(basis or Basis(runs, top)) for basis, top in bases]
@@ -72,11 +70,10 @@ def growing(rate: float, noise: float) -> Jobs:
 def main() -> None:
     rows = []
     for noise, early, unraised in ((0.03, 0, 1), (0.2, 0.15, 1), (0.2, 0.15, 20), (0.3, 0.3, 1)):
-        for told in (False, True):
-            most = loop(heaps(noise, early), unraised, reads_request=told)[0].max(axis=1) / GIB
-            figures = f"{np.median(most):.1f}", f"{most.max():.1f}", f"{(most > 8).sum()} of {JOBS}"
-            rows.append([f"{noise:.0%}", f"{early:.0%}", str(unraised), str(told), *figures])
-    print_table(["NOISE", "ENDS EARLY", "UNRAISED", "WATCHED", "MEDIAN GI", "MOST", "OVER 8"], rows)
+        most = loop(heaps(noise, early), unraised)[0].max(axis=1) / GIB
+        figures = f"{np.median(most):.1f}", f"{most.max():.1f}", f"{(most > 8).sum()} of {JOBS}"
+        rows.append([f"{noise:.0%}", f"{early:.0%}", str(unraised), *figures])
+    print_table(["HEAP'S NOISE", "ENDS EARLY", "UNRAISED", "MEDIAN GI", "MOST", "OVER 8"], rows)
     rows = []
     for rate, noise in ((0.01, 0.02), (0.01, 0.2), (0.1, 0.02), (0.1, 0.2)):
         for unraised in (1, 20):

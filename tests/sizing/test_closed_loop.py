@@ -246,10 +246,12 @@ def test_a_job_that_grows_fast_and_then_levels_off_is_not_held_below_its_need():
     assert all(each.request >= need for each, need in zip(given, needs, strict=True))
 
 
+@pytest.mark.parametrize("reads_from", [math.inf, 0], ids=["plain", "reads its request"])
 @pytest.mark.parametrize("growth", [1.005, 1.02, 1.05])
-def test_a_job_that_grows_steadily_by_itself_keeps_getting_what_it_needs(growth):
+def test_a_job_that_grows_steadily_by_itself_keeps_getting_what_it_needs(growth, reads_from):
     needs = [GI * growth ** min(cycle, 70) for cycle in range(120)]
-    given = loop(lambda cycle, own: {"memory_bytes": needs[cycle]}, "1", "1200Mi", cycles=120)
+    settings = {"cycles": 120, "reads_request_from": reads_from}
+    given = loop(lambda cycle, own: {"memory_bytes": needs[cycle]}, "1", "1200Mi", **settings)
     assert all(each.request >= need for each, need in zip(given, needs, strict=True))
 
 

@@ -51,12 +51,14 @@ def following(trace: Trace, use: Floats) -> Following:
     evidence, numbers = np.zeros(len(trace)), count(1)
     rows = np.flatnonzero((trace.request > 0) & ~np.isnan(use))
     while len(rows) and (trial := _lowest_raise(rest := trace.take(rows), use[rows])):
-        evidence[rows] += trial.unmoved
-        # A pod that reads its request may have begun to size itself from it at any time.
-        found = trial.followers & ((evidence[rows] <= _CONVINCING) | rest.reads_request)
+        # A trial from before a pod took to reading its request says nothing about it now.
+        read_before = rest.spread(np.logical_or, trial.baseline & rest.reads_request)
+        valid = read_before | ~rest.reads_request
+        evidence[rows] += valid * trial.unmoved
+        found = trial.followers & (evidence[rows] <= _CONVINCING)
         followers[rows[found]] = True
         baseline_of[rows[trial.baseline & rest.spread(np.logical_or, found)]] = next(numbers)
-        evidence[rows] += _OUTGROWN * trial.outgrown
+        evidence[rows] += valid * _OUTGROWN * trial.outgrown
         rows = rows[trial.raised]
     return Following(followers, baseline_of)
 
